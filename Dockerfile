@@ -1,9 +1,9 @@
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/tersely && /opt/tersely/bin/pip install --no-cache-dir ".[postgres]"
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 COPY --from=build /opt/tersely /opt/tersely
 RUN useradd --system --uid 10001 tersely && install -d -o tersely -m 700 /data
 USER 10001

@@ -114,6 +114,6 @@ class Settings(Model):
     fold_config: FoldConfig = Field(default_factory=FoldConfig)
     aging_config: AgingConfig = Field(default_factory=AgingConfig)
 
-    def in_mode(self, mode: Mode) -> "Settings":
+    def in_mode(self, mode: Mode) -> Settings:
         """These settings with one mode from the first message on."""
         return self.model_copy(update={"default_mode": mode, "auto_trigger_mode": mode, "auto_trigger_tokens": 0})

@@ -168,7 +168,7 @@ def _parsed(arguments: str) -> Any:
     except orjson.JSONDecodeError:
         try:
             return json.loads(arguments)  # it takes lone surrogates
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return arguments
 
 

@@ -168,7 +168,7 @@ def _json(text: str, action: Action, wraps: bool | None) -> Opened | None:
         return None  # this may be the file itself
     try:
         pairs = json.loads(text, object_pairs_hook=tuple, parse_int=_Number, parse_float=_Number)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     if len(pairs) == 2 and pairs[1][0] == "metadata" and isinstance(pairs[1][1], tuple):
         pairs = (pairs[0], *pairs[1][1])

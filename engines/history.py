@@ -46,7 +46,7 @@ class History:
         self._shortened: dict[str, str] = {}
         self._shortened_last_turn: dict[str, str] = {}
 
-    def fork(self, length: int, trigger: int) -> "History":
+    def fork(self, length: int, trigger: int) -> History:
         forked = History()
         for record in self.records[:length]:
             forked.count(record, trigger)

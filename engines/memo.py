@@ -6,7 +6,7 @@ Entries are compared, not trusted by hash, so one caller can never be handed ano
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from .conversation import Entry
 
@@ -16,7 +16,6 @@ class Growing(Protocol):
     size: int
 
 
-State = TypeVar("State", bound=Growing)
 _MOST_COMPARED = 8
 
 
@@ -26,7 +25,7 @@ def shared_length(known: list[Entry], entries: Sequence[Entry]) -> int:
     return next((at for at, (a, b) in enumerate(zip(known, entries)) if a != b), min(len(known), len(entries)))
 
 
-class PrefixMemo(Generic[State]):
+class PrefixMemo[State: Growing]:
     """A state is either in the memo or with the one caller that extends it, never both."""
 
     def __init__(self, capacity: int) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from typing import TypeVar
 
 from .actions import Action, shell_action
 from .envelopes import Opened, open_result, open_user_message
@@ -17,7 +16,6 @@ from .stage import Subject
 from .tokens import count_tokens, tokens_saved_in_head
 
 log = logging.getLogger("tersely")
-T = TypeVar("T")
 
 _SHORTEST = 40  # characters; nothing shorter is worth a look
 _LEAST_GAIN_OF_A_LOSS = 5  # tokens
@@ -47,7 +45,7 @@ def rewrite_entry(record: Record, history: History, policy: Policy) -> None:
         record.rewrite.text = _staged(entry.text, Subject("assistant"), course, record.rewrite)
 
 
-def guarded(engine: str, rewrite: Rewrite, work: Callable[[], T]) -> T | None:
+def guarded[T](engine: str, rewrite: Rewrite, work: Callable[[], T]) -> T | None:
     """A stage that raises is skipped and counted. The log names the fault, never the text."""
     try:
         return work()

@@ -59,7 +59,7 @@ class Rules(Model):
     tail_lines: Count = 20
     on_empty: str = ""
 
-    def under(self, above: "Rules") -> "Rules":
+    def under(self, above: Rules) -> Rules:
         """These rules with `above` laid over them: lists grow, other values are replaced."""
         changes = {name: getattr(above, name) for name in above.model_fields_set}
         lists = {name: getattr(self, name) + value for name, value in changes.items() if isinstance(value, list)}

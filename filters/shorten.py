@@ -82,4 +82,4 @@ def shorten(
 
 
 def _has_repeats(texts: Sequence[str]) -> bool:
-    return any(map(eq, texts, texts[1:]))
+    return any(map(eq, texts, texts[1:], strict=False))

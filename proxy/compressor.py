@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from ..config.combos import Combo
 from ..engines.pipeline import Outcome, Pins, Pipeline
@@ -12,8 +11,6 @@ from .live import Live, Plan, Source
 from .protocols.adapter import Adapter, provider_may_drop_history
 from .protocols.body import BodyReader, Document
 from .store.database import Database
-
-T = TypeVar("T")
 
 _MOST_BYTES_READ_ON_LOOP = 2 << 20
 _MOST_NEW_CHARACTERS_ON_LOOP = 96 << 10
@@ -35,7 +32,7 @@ class Prepared:
         return f"{self.outcome.mode}; source={self.source}; saved={self.outcome.saved}"
 
 
-async def _sized(document_bytes: int, work: Callable[[], T]) -> T:
+async def _sized[T](document_bytes: int, work: Callable[[], T]) -> T:
     return work() if document_bytes <= _MOST_BYTES_READ_ON_LOOP else await asyncio.to_thread(work)
 
 

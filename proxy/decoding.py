@@ -1,16 +1,11 @@
 """Content encodings, decoded under a limit so that a small body cannot become a huge one."""
 
-import sys
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from typing import Any
 
 import brotli
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 _SLICE = 1 << 16  # the end of a member copies what follows it, so input is fed in slices
 _MOST_MEMBERS = 4096

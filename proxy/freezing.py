@@ -89,7 +89,7 @@ class _Ledger:
             self.entries.append(entry)
             self.size += weight((entry,))
 
-    def inherit(self, other: "_Ledger", shared: int) -> None:
+    def inherit(self, other: _Ledger, shared: int) -> None:
         """What a signature's row says does not change, so a branch need not read it again."""
         for ours, theirs in zip(self.signed, other.signed[: other.settled]):
             if ours.signed != theirs.signed or ours.secrets != theirs.secrets:

@@ -7,7 +7,7 @@ import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import web
 
@@ -25,7 +25,6 @@ from .store import journal, requests
 from .store.database import StoreError
 
 log = logging.getLogger("tersely")
-T = TypeVar("T")
 
 _REFRESH_SECONDS = 0.5
 _CATCH_UP_SECONDS = 2
@@ -157,7 +156,7 @@ async def serve_until_signalled(
             log.info("waiting for %d open streams; signal again to stop at once", services.relay.open_streams)
 
 
-def run(main: Coroutine[Any, Any, T]) -> T:
+def run[T](main: Coroutine[Any, Any, T]) -> T:
     """Run a server process's main coroutine, on uvloop where there is one."""
     sys.setswitchinterval(0.001)  # the loop waits this long at most for a thread that compresses
     if sys.platform == "win32":

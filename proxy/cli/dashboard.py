@@ -55,6 +55,6 @@ async def _proxy_answers(options: Options) -> bool:
         url, timeout = f"{options.local_url}/healthz", aiohttp.ClientTimeout(total=3)
         async with aiohttp.request("GET", url, timeout=timeout, allow_redirects=False) as reply:
             health = await reply.json()
-    except (aiohttp.ClientError, TimeoutError, ValueError):
+    except aiohttp.ClientError, TimeoutError, ValueError:
         return False
     return isinstance(health, dict) and health.get("service") == "tersely"

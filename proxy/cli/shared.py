@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TypeVar
 
 import click
 
@@ -11,8 +10,6 @@ from ...config.options import Startup
 from ..live import Live
 from ..store import open_database
 from ..store.database import Database
-
-T = TypeVar("T")
 
 config_option = click.option(
     "--config", type=click.Path(path_type=Path, dir_okay=False), help="A TOML file of options (TERSELY_CONFIG)."
@@ -22,7 +19,7 @@ project_option = click.option(
 )
 
 
-def with_store(startup: Startup, work: Callable[[Live, Database], Awaitable[T]], *, create: bool = True) -> T:
+def with_store[T](startup: Startup, work: Callable[[Live, Database], Awaitable[T]], *, create: bool = True) -> T:
     """Work on the store itself. A running proxy sees changes within a second."""
 
     async def main() -> T:

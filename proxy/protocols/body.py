@@ -103,7 +103,7 @@ class BodyReader:
             self._items, self._size = {}, 0
         try:
             return self._read(body, adapter)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
     def _read(self, body: bytes, adapter: Adapter) -> Document | None:

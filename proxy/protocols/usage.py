@@ -39,7 +39,7 @@ class UsageReader:
         if self._decoder:
             try:
                 chunk = self._decoder.decode(chunk, _LONGEST_DECODED_CHUNK)
-            except (Undecodable, OverflowError):
+            except Undecodable, OverflowError:
                 self._readable = False
                 return
         if self._open:
@@ -59,7 +59,7 @@ class UsageReader:
         for start in self._objects:
             try:
                 later = _counts(scan(start.decode("latin-1"))[0])
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 continue
             if later and ("prompt_tokens" in later or "prompt_tokens" in counts):
                 counts = later  # Chat states all at once; what came before may be part of a tool's input

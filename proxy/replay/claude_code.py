@@ -20,12 +20,12 @@ _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_inpu
 class _Node:
     """A user's message, a reminder, or a reply and then the results of its calls."""
 
-    parent: "_Node | None"
+    parent: _Node | None
     messages: list[Json] = field(default_factory=list)
     carried: bool = False  # a compaction kept it
     reported_tokens: int = 0
 
-    def lineage(self) -> Iterator["_Node"]:
+    def lineage(self) -> Iterator[_Node]:
         node: _Node | None = self
         while node:
             yield node

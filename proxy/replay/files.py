@@ -5,6 +5,7 @@ import gzip
 import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -13,7 +14,6 @@ from typing import Any, BinaryIO
 
 from ...config.model import Json
 from ...engines.messages import objects
-from ..decoding import zstd
 from ..protocols.json_spans import loads
 from . import bodies, claude_code, codex
 from .recording import Recording

@@ -42,7 +42,7 @@ def _opened(secret: bytes, sealed: bytes) -> str | None:
 
     try:
         return decoded(_cipher(secret).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None))
-    except (InvalidTag, ValueError):  # a damaged row is a missing row
+    except InvalidTag, ValueError:  # a damaged row is a missing row
         return None
 
 

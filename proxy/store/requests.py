@@ -30,8 +30,8 @@ class Totals(NamedTuple):
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
 
-    def plus(self, other: Sequence[int]) -> "Totals":
-        return Totals(*map(int.__add__, self, other))
+    def plus(self, other: Sequence[int]) -> Totals:
+        return Totals(*map(int.__add__, self, other, strict=False))
 
 
 SUMS = ", ".join(f"CAST(SUM({column}) AS BIGINT)" for column in Totals._fields)

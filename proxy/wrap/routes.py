@@ -122,7 +122,7 @@ class Routes:
             try:
                 connection.request("GET", "/healthz")
                 return b'"tersely"' in connection.getresponse().read(200)
-            except (OSError, HTTPException):
+            except OSError, HTTPException:
                 return parts.port == self._options.port  # left over from a `tersely serve` that has ended
 
     def _targets(self) -> list[str | None]:

@@ -2,15 +2,10 @@
 
 import hashlib
 import json
-import sys
+from compression import zstd
 from typing import NamedTuple
 
 from aiohttp import web
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 DONE = "The tests pass now."
 

@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import subprocess
+from compression import zstd
 from itertools import pairwise
 
 import pytest
@@ -22,7 +23,6 @@ from support.servers import ANTHROPIC, TERSELY, clean_environment
 from tersely.engines.actions import action_of
 from tersely.engines.tokens import count_tokens
 from tersely.proxy.cli import main
-from tersely.proxy.decoding import zstd
 from tersely.proxy.protocols import ADAPTERS
 
 STEPS = [

@@ -32,7 +32,7 @@ class Capture:
     output: str
 
     @classmethod
-    def read(cls, path: Path) -> "Capture":
+    def read(cls, path: Path) -> Capture:
         command, status, output = path.read_bytes().decode().split("\n", 2)  # bytes, so that a CR stays a CR
         assert command.startswith("$ ") and status.startswith("exit "), f"{path} lacks its two first lines"
         return cls(path, command.removeprefix("$ "), int(status.removeprefix("exit ")), output)

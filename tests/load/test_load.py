@@ -11,6 +11,7 @@ import os
 import random
 import resource
 import time
+from compression import zstd
 
 import brotli
 import psutil
@@ -20,7 +21,6 @@ import pytest_asyncio
 from support.conversations import numbered, pytest_log, read, results_of, shell, source_file
 from support.servers import mock_upstream, proxy_process
 from support.wire import CHAT, HELLO, READ, answering, connection, head, open_stream, status_of, until
-from tersely.proxy.decoding import zstd
 
 FULL = os.environ.get("LOAD") == "full"
 MB = 1 << 20

@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import json
 import zlib
+from compression import zstd
 
 import aiohttp
 import brotli
@@ -29,7 +30,6 @@ from support.wire import (
     streaming,
     until,
 )
-from tersely.proxy.decoding import zstd
 
 BODY = json.dumps(CHAT.body([READ])).encode()
 ENCODERS = {"gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress, "zstd": zstd.compress}

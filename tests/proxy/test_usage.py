@@ -1,13 +1,13 @@
 import gzip
 import json
 import tracemalloc
+from compression import zstd
 
 import brotli
 import pytest
 
 from support.replies import EVENTS, USAGE, WHOLE
 from support.wire import each_protocol, stored_rows, streaming
-from tersely.proxy.decoding import zstd
 from tersely.proxy.protocols.usage import Usage, UsageReader
 
 EXPECTED = Usage(*USAGE.values())
