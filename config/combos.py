@@ -5,8 +5,9 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from .errors import InvalidInput
-from .model import Json, Model
-from .settings import MODES, CavemanIntensity, Mode, Positive, RtkIntensity, Settings
+from .model import Json, Model, Positive
+from .rtk import RtkIntensity
+from .settings import MODES, CavemanIntensity, Mode, Settings
 
 _ENGINE_MODES: dict[str, Mode] = {"rtk": "rtk", "caveman": "standard", "fold": "lite"}
 

@@ -1,14 +1,16 @@
 """The base of every user-facing model: camelCase on the wire, no unknown keys, errors that name the field."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from .errors import InvalidInput
 
 Json = dict[str, Any]
+Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
+Positive = Annotated[int, Field(ge=1, le=2**31 - 1)]
 
 
 class Model(BaseModel):

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from tersely.config.options import Options, variable_of
 from tersely.config.settings import Settings
-from tersely.proxy.api import ENDPOINTS
+from tersely.proxy.admin.api import ENDPOINTS
 from tersely.proxy.cli import main
 
 GENERATED = "<!-- Written by docs/generate.py. Change the code, then run that. -->"

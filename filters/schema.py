@@ -4,9 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..config.model import Model
+from ..config.model import Count, Model
 from ..config.regex import CommandName, Regex
-from ..config.settings import Count
 
 OutputKind = Literal["log", "listing", "search", "table", "data", "diff"]
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..config.model import Model
 from ..config.regex import AnyOf
-from ..config.settings import RtkConfig
+from ..config.rtk import RtkConfig
 from .failures import shows_failure
 from .filter import Filter, Source
 from .shorten import FALLBACK

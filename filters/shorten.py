@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import eq
 
-from ..config.settings import RtkConfig
+from ..config.rtk import RtkConfig
 from .failures import near_failures, notices, shows_failure, whole_failures
 from .filter import Share, run_builtins
 from .lines import Line, cap, fold_repeats, fold_similar, is_over, joined, split_lines

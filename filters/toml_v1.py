@@ -6,9 +6,8 @@ from typing import Self
 from pydantic import ConfigDict, Field, model_validator
 
 from ..config.errors import InvalidInput
-from ..config.model import Model
+from ..config.model import Count, Model
 from ..config.regex import AnyOf, Regex
-from ..config.settings import Count
 from .filter import Filter, Source
 from .lines import Line, split_lines
 from .schema import FilterSpec, InlineTest, Match, OutputMatch, Replacement

@@ -5,7 +5,7 @@ from typing import Self
 
 from ..config.errors import InvalidInput
 from ..config.model import Report
-from ..config.settings import RTK_INTENSITIES, RtkConfig
+from ..config.rtk import RTK_INTENSITIES, RtkConfig
 from .failures import shows_failure
 from .filter import Filter, Share
 from .lines import joined, split_lines

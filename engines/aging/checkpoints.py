@@ -8,12 +8,12 @@ that ends straight afterwards is still no dearer than without us.
 from collections.abc import Container, Sequence
 
 from ...config.settings import AgingConfig
-from ..actions import Action
-from ..envelopes import open_result
 from ..fold.references import Target
-from ..history import History
-from ..record import Record, Rewrite
-from ..tokens import count_tokens
+from ..model.history import History
+from ..model.record import Record, Rewrite
+from ..model.tokens import count_tokens
+from ..tools.actions import Action
+from ..tools.envelopes import open_result
 from .outlines import excerpts, outline
 from .staleness import stale_positions
 
@@ -23,12 +23,12 @@ _LOOKS_PER_DOUBLING = 32
 _CHARACTERS_A_TOKEN = 3
 
 
-def checkpoint(history: History, config: AgingConfig, pinned: Container[int]) -> dict[int, Rewrite] | None:
+def checkpoint(history: History, config: AgingConfig, frozen: Container[int]) -> dict[int, Rewrite] | None:
     """The outlines to send from now on, by position."""
     turn = len(history.turn_starts)
     if turn % (turn // _LOOKS_PER_DOUBLING + 1):  # looking at ever wider intervals keeps the work linear
         return None
-    stale = set(stale_positions(history, config, pinned))
+    stale = set(stale_positions(history, config, frozen))
     read, rewrite = config.cache_read_price, max(config.cache_write_price - config.cache_read_price, 0)
     cached_until = history.turn_starts[-1]
     chosen: dict[int, Rewrite] = {}

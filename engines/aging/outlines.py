@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from ...filters.failures import is_notice, shows_failure
 from ...filters.lines import note, plural, split_lines
 from ...filters.terminal import as_displayed
-from ..actions import Action
-from ..envelopes import Opened
-from ..fold.gutters import gutter_of
 from ..fold.labels import brief
 from ..fold.references import Target
-from ..shapes import holds_diff
+from ..tools.actions import Action
+from ..tools.envelopes import Opened
+from ..tools.gutters import gutter_of
+from ..tools.shapes import holds_diff
 
 _MODIFIERS = (
     r"(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|internal|static|abstract|final|async|declare"

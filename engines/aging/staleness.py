@@ -10,10 +10,10 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from ...config.settings import AgingConfig
-from ..actions import Action
 from ..fold.sources import file_name
-from ..history import History
-from ..record import Record
+from ..model.history import History
+from ..model.record import Record
+from ..tools.actions import Action
 
 _INSTRUCTION_FILE = re.compile(
     r"(?:^|/)(?:SKILL|AGENTS|CLAUDE|GEMINI|QWEN|copilot-instructions)\.md$|\.cursorrules$|/skills/.*\.md$",
@@ -36,7 +36,7 @@ class _Since:
     in_use: set[str] = field(default_factory=set)
 
 
-def stale_positions(history: History, config: AgingConfig, pinned: Container[int]) -> Iterator[int]:
+def stale_positions(history: History, config: AgingConfig, frozen: Container[int]) -> Iterator[int]:
     """Newest first. Text that a reference points at is the caller's to keep."""
     records, turn, since = history.records, len(history.turn_starts), _Since()
     for position in range(len(records) - 1, history.signed_until, -1):
@@ -46,7 +46,7 @@ def stale_positions(history: History, config: AgingConfig, pinned: Container[int
             # The first turns after a request show whether it concerns the same files.
             since.user_spoke |= age >= config.keep_turns and _is_request(record)
             continue
-        if position not in pinned and _is_stale(record, action, age, since, config) and _can_come_back(record, action):
+        if position not in frozen and _is_stale(record, action, age, since, config) and _can_come_back(record, action):
             yield position
         since.failure = since.failure or record.reports_failure
         if action.replaces_file and not record.failed:

@@ -3,8 +3,8 @@
 from typing import get_args
 
 from ...config.settings import CavemanConfig, CavemanIntensity
-from ..shapes import holds_diff
-from ..stage import Change, Subject
+from ..model.stage import Change, Subject
+from ..tools.shapes import holds_diff
 from . import condense, is_prose
 
 _ORDER: tuple[CavemanIntensity, ...] = get_args(CavemanIntensity)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from ...config.settings import FoldConfig
 from ...filters.failures import shows_failure
 from ...filters.terminal import as_displayed, strip_escapes
-from ..actions import Action
-from ..shapes import holds_diff, holds_hunk
-from .gutters import Gutter, gutter_of, split_gutter, unpadded
+from ..tools.actions import Action
+from ..tools.gutters import Gutter, gutter_of, split_gutter, unpadded
+from ..tools.shapes import holds_diff, holds_hunk
 from .json_output import minify_documents
 from .prefixes import group_hits, group_paths, share_hit_files, share_log_prefixes
 from .references import SentText, Target

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...filters.failures import shows_failure
 from ...filters.lines import note
-from ..shapes import is_json
+from ..tools.shapes import is_json
 
 KEYS_ONCE = note("array of objects; each row holds the values of these keys")
 _STRING_OR_SPACE = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|[ \t\r\n]+')

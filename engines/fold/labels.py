@@ -2,7 +2,7 @@
 
 import re
 
-from ..actions import Action
+from ..tools.actions import Action
 from .sources import Label, Source, file_name, one_source, patch_source
 
 Labelled = tuple[Label, Source | None]

@@ -5,7 +5,7 @@ An unknown program's spacing stays: the agent may be working on just that.
 
 import re
 
-from ..commands import Command
+from ..tools.commands import Command
 
 _GAP = re.compile(r" {2,}")
 _DIFFSTAT = re.compile(r"( \S+(?: => \S+)?) +\| +(\d+(?: [+-]+)?|Bin[^\n]*) ?")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...filters.filter import Filter, Share
 from ...filters.selection import Catalogue
-from ..commands import Command, understand
+from ..tools.commands import Command, understand
 
 
 def shares_of(filters: Sequence[Filter], command: Command | None, catalogue: Catalogue) -> list[Share]:

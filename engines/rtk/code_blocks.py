@@ -7,7 +7,7 @@ import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
 from ...config.regex import decoded, encoded
-from ...config.settings import RtkConfig
+from ...config.rtk import RtkConfig
 
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})\s*([\w+#-]*)")
 _SCRIPTS = ("js", "javascript", "mjs", "cjs", "ts", "typescript", "mts", "cts")

@@ -3,16 +3,16 @@
 import re
 from dataclasses import replace
 
-from ...config.settings import RtkConfig
+from ...config.rtk import RtkConfig
 from ...filters.failures import shows_failure
 from ...filters.filter import Filter
 from ...filters.lines import NOTE_START, Line, fold_repeats, joined, note, plural
 from ...filters.selection import Catalogue, Origin
 from ...filters.shorten import FALLBACK, Shortened, shorten
 from ...filters.terminal import as_displayed
-from ..actions import Action, shell_action
-from ..shapes import holds_diff, is_json, looks_numbered
-from ..stage import Change, Subject
+from ..model.stage import Change, Subject
+from ..tools.actions import Action, shell_action
+from ..tools.shapes import holds_diff, is_json, looks_numbered
 from .chains import shares_of
 from .code_blocks import trim_code_blocks
 from .retention import RawOutput, retained

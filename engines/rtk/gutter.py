@@ -1,8 +1,8 @@
 """The `read-gutter` filter: numbers every tenth line of a read tool's result, and the ends of each run."""
 
 from ...filters.lines import note
-from ..actions import Action
-from ..fold.gutters import gutter_of
+from ..tools.actions import Action
+from ..tools.gutters import gutter_of
 
 FILTER_ID = "read-gutter"
 _EVERY = 10

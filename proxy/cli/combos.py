@@ -72,7 +72,7 @@ def set_combo(
         pairs = (target.partition("=")[::2] for target in targets)
         fields["routing"] = {"targets": [{"upstream": host or None, "model": model or None} for host, model in pairs]}
     combo = Combo.parse(fields)
-    with_store(load(config), lambda live, _: live.save_combo(combo))
+    with_store(load(config), lambda active, _: active.save_combo(combo))
     click.echo(combo.model_dump_json(indent=2, exclude_none=True))
 
 
@@ -81,7 +81,7 @@ def set_combo(
 @config_option
 def delete(name: str, config: Path | None) -> None:
     """Delete a saved combo."""
-    with_store(load(config), lambda live, _: live.delete_combo(name))
+    with_store(load(config), lambda active, _: active.delete_combo(name))
     click.echo(f"deleted {name}")
 
 

@@ -7,10 +7,10 @@ from typing import BinaryIO
 import click
 
 from ...config.options import load
-from ...config.settings import RTK_INTENSITIES, RtkIntensity
+from ...config.rtk import RTK_INTENSITIES, RtkIntensity
 from ...engines import compress_output
-from ...engines.stats import percent
-from ..live import Live
+from ...engines.pipeline.stats import percent
+from ..settings.active import ActiveSettings
 from ..store.database import Database, StoreError
 from ..store.raw_output import raw_store
 from .shared import config_option, project_option, with_store
@@ -38,17 +38,17 @@ def command(
     startup = load(config, project=project)
     text = file.read().decode(errors="surrogateescape")
 
-    async def work(live: Live, database: Database) -> None:
+    async def work(active: ActiveSettings, database: Database) -> None:
         compress = partial(
-            compress_output, text, script, exit_code=exit_code, intensity=intensity, filters=live.catalogue
+            compress_output, text, script, exit_code=exit_code, intensity=intensity, filters=active.catalogue
         )
-        result = compress(settings=live.settings)
+        result = compress(settings=active.settings)
         try:
             if result.raws:
                 await raw_store(startup.options, database).keep(result.raws)
         except (OSError, StoreError) as error:  # so the note must not offer the original
             click.echo(f"warning: raw output was not retained: {error}", err=True)
-            result = compress(settings=live.settings.with_changes({"rtkConfig": {"rawOutputRetention": "never"}}))
+            result = compress(settings=active.settings.with_changes({"rtkConfig": {"rawOutputRetention": "never"}}))
         click.echo(result.text.encode(errors="surrogateescape"), nl=False)
         before, after = result.original_tokens, result.compressed_tokens
         what = result.filter_id or result.record.rewrite.skipped or "fold"

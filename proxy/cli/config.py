@@ -19,9 +19,9 @@ def command(as_json: bool, config: Path | None) -> None:
     Keys are masked.
     """
     startup = load(config)
-    live = in_force(startup)
-    values = startup.options.model_dump(mode="json") | {"compression": live.settings.model_dump(exclude_none=True)}
-    sources = startup.sources | {key: "saved" for key, _ in flattened(live.saved_settings, "compression.")}
+    active = in_force(startup)
+    values = startup.options.model_dump(mode="json") | {"compression": active.settings.model_dump(exclude_none=True)}
+    sources = startup.sources | {key: "saved" for key, _ in flattened(active.saved_settings, "compression.")}
     found = {key: {"value": value, "source": sources.get(key, "default")} for key, value in flattened(values)}
     if as_json:
         click.echo(orjson.dumps(found, option=orjson.OPT_INDENT_2))

@@ -12,8 +12,8 @@ import click
 
 from ...config.keys import admin_key
 from ...config.options import Options, Startup, load
-from ..dashboard import tickets
-from ..dashboard.standalone import serving_alone
+from ..admin.dashboard import tickets
+from ..server.standalone import serving_alone
 from .shared import config_option, project_option
 
 

@@ -13,11 +13,11 @@ from ...config.options import Startup, environment, load, unknown_variables
 from ...config.shared_database import offered
 from ...engines.rtk import gutter
 from ...filters import verify
-from ..guard import check_exposure
-from ..live import Live
-from ..relay import UPSTREAM_ERRORS, client_session
-from ..routing import Router
+from ..server.guard import check_exposure
+from ..settings.active import ActiveSettings
 from ..store import open_database
+from ..upstream.relay import UPSTREAM_ERRORS, client_session
+from ..upstream.routing import Router
 from .shared import config_option, project_option
 
 Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
@@ -86,25 +86,25 @@ async def _findings(config: Path | None, flags: dict[str, Any]) -> AsyncIterator
 async def _stored(startup: Startup) -> AsyncIterator[Finding]:
     options = startup.options
     async with open_database(options) as database:
-        live = Live(startup, database)
-        await live.refresh()
-        settings = live.settings
+        active = ActiveSettings(startup, database)
+        await active.refresh()
+        settings = active.settings
         modes = (
             f"{settings.default_mode}, then {settings.auto_trigger_mode} past {settings.auto_trigger_tokens:,} tokens"
         )
         modes = modes if settings.auto_trigger_tokens else settings.default_mode
         yield ("ok", "settings", modes) if settings.enabled else ("note", "settings", "compression is switched off")
-        for problem in live.ignored:
+        for problem in active.ignored:
             yield "FAIL", "settings", problem
         await database.write(("UPDATE migrations SET version = version", [()]))
         yield "ok", "store", f"{'PostgreSQL' if options.database_url else options.data_dir} can be written"
     rtk = settings.rtk_config
-    for name in sorted({*rtk.enabled_filters, *rtk.disabled_filters} - {*live.catalogue.by_id, gutter.FILTER_ID}):
+    for name in sorted({*rtk.enabled_filters, *rtk.disabled_filters} - {*active.catalogue.by_id, gutter.FILTER_ID}):
         yield "note", "filters", f"the settings name the filter {name}, and there is none"
-    verdict = verify(live.catalogue)
+    verdict = verify(active.catalogue)
     failing = sorted({outcome.filter_id for outcome in verdict.outcomes if not outcome.passed})
     tested = f"the tests of {', '.join(failing)} fail" if failing else "their tests pass"
-    yield "FAIL" if failing else "ok", "filters", f"{len(live.catalogue.filters)} loaded; {tested}"
+    yield "FAIL" if failing else "ok", "filters", f"{len(active.catalogue.filters)} loaded; {tested}"
     for problem in verdict.diagnostics:
         yield "FAIL" if problem.level == "error" else "note", "filters", f"{problem.path}: {problem.message}"
 

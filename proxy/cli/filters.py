@@ -77,7 +77,7 @@ def import_filters(file: Path, only_validate: bool, overwrite: bool, config: Pat
     if not report.passed:
         raise click.ClickException("its tests fail, so the file cannot be installed")
     if not only_validate:
-        report = with_store(load(config), lambda live, _: live.install_filters(content, overwrite=overwrite))
+        report = with_store(load(config), lambda active, _: active.install_filters(content, overwrite=overwrite))
     names = ", ".join(item.id for item in report.filters) or "no filters"
     click.echo(f"valid: {names}" if only_validate else f"installed {names} as {report.installed_path}")
 

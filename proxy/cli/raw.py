@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from ...config.options import load
-from ..live import Live
+from ..settings.active import ActiveSettings
 from ..store.database import Database
 from ..store.raw_output import is_raw_id, raw_store, read_raw_output
 from .shared import config_option, with_store
@@ -22,7 +22,7 @@ def command(raw_id: str | None, purge: bool, config: Path | None) -> None:
     startup = load(config)
     options = startup.options
 
-    async def work(live: Live, database: Database) -> str | None:
+    async def work(active: ActiveSettings, database: Database) -> str | None:
         store = raw_store(options, database)
         return await (store.read(raw_id) if raw_id else store.purge(None))
 

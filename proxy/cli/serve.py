@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from ...config.options import load
-from ..logs import set_up_logging
-from ..routing import Router
-from ..server import run, serve_until_signalled
+from ..server.serving import run, serve_until_signalled
+from ..telemetry.logs import set_up_logging
+from ..upstream.routing import Router
 from .shared import config_option, project_option
 
 log = logging.getLogger("tersely")
@@ -40,6 +40,6 @@ def command(config: Path | None, **flags: Any) -> None:
     if startup.options.workers == 1:
         run(serve_until_signalled(startup, None, announce))
     else:
-        from ..workers import supervise  # multiprocessing is slow to load
+        from ..server.workers import supervise  # multiprocessing is slow to load
 
         supervise(startup, announce)

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ...config.options import Startup
-from ..live import Live
+from ..settings.active import ActiveSettings
 from ..store import open_database
 from ..store.database import Database
 
@@ -19,22 +19,24 @@ project_option = click.option(
 )
 
 
-def with_store[T](startup: Startup, work: Callable[[Live, Database], Awaitable[T]], *, create: bool = True) -> T:
+def with_store[T](
+    startup: Startup, work: Callable[[ActiveSettings, Database], Awaitable[T]], *, create: bool = True
+) -> T:
     """Work on the store itself. A running proxy sees changes within a second."""
 
     async def main() -> T:
         async with open_database(startup.options, create=create) as database:
-            live = Live(startup, database)
-            await live.refresh()
-            return await work(live, database)
+            active = ActiveSettings(startup, database)
+            await active.refresh()
+            return await work(active, database)
 
     return asyncio.run(main())
 
 
-def in_force(startup: Startup) -> Live:
+def in_force(startup: Startup) -> ActiveSettings:
     """The settings, combos and filters that a proxy started now would use. It makes no store."""
 
-    async def itself(live: Live, database: Database) -> Live:
-        return live
+    async def itself(active: ActiveSettings, database: Database) -> ActiveSettings:
+        return active
 
     return with_store(startup, itself, create=False)

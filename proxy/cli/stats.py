@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ...config.options import load
-from ..store.analytics import PERIODS, Analytics, Since, analytics
+from ..telemetry.analytics import PERIODS, Analytics, Since, analytics
 from .shared import config_option, with_store
 from .tables import print_table
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ...config.model import Json
-from ...engines.conversation import Entry, Slot
-from ...engines.messages import objects, string
+from ...engines.model.conversation import Entry, Slot
+from .texts import objects, string
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 from ...config.errors import Refusal
 from ...config.model import Json
-from ...engines.conversation import Entry, Slot
-from ...engines.messages import string
-from ...engines.record import Rewrite
+from ...engines.model.conversation import Entry, Slot
+from ...engines.model.record import Rewrite
 from . import json_spans
 from .adapter import Adapter
+from .texts import string
 
 _BEFORE_FIRST = re.compile(r"\[[ \t\r\n]*(?=\{)")
 _BEFORE_NEXT = re.compile(r"[ \t\r\n]*,[ \t\r\n]*(?=\{)")

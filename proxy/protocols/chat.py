@@ -1,6 +1,6 @@
 """OpenAI Chat Completions."""
 
-from ...engines.messages import chat_slots
 from .adapter import Adapter
+from .texts import chat_slots
 
 CHAT = Adapter("chat", "messages", chat_slots)

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 
 from ...config.model import Json
-from ...engines.conversation import Call, Entry, Slot
-from ...engines.messages import THINKING_BLOCKS, block_signature, objects, role_of, string, text_slots
+from ...engines.model.conversation import Call, Entry, Slot
 from .adapter import Adapter
+from .texts import THINKING_BLOCKS, block_signature, objects, role_of, string, text_slots
 
 # Claude Code's first system block is for the provider's books, and may differ in each request.
 _BILLING_LINE = "x-anthropic-billing-header:"

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 
 from ...config.model import Json
-from ...engines.conversation import Call, Entry, Slot
-from ...engines.messages import role_of, string, text_slots
+from ...engines.model.conversation import Call, Entry, Slot
 from .adapter import Adapter
+from .texts import role_of, string, text_slots
 
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
 

@@ -7,7 +7,7 @@ Looking for them needs no framing, and holds a few kilobytes however long an eve
 import re
 from typing import Any, NamedTuple
 
-from ..decoding import Undecodable, decoder_for, is_plain
+from .decoding import Undecodable, decoder_for, is_plain
 from .json_spans import scan
 
 _OPENING = re.compile(rb'"usage"\s{0,4}:\s{0,4}(?=\{)')

@@ -8,8 +8,8 @@ import sys
 
 import atheris
 
-with atheris.instrument_imports(include=["tersely.proxy.protocols", "tersely.engines.messages"]):
-    from tersely.engines.record import Rewrite
+with atheris.instrument_imports(include=["tersely.proxy.protocols"]):
+    from tersely.engines.model.record import Rewrite
     from tersely.proxy.protocols import ADAPTERS
     from tersely.proxy.protocols.body import BodyReader
 

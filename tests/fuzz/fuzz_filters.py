@@ -11,7 +11,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["tersely", "tomllib"]):
-    from tersely.config.settings import RtkConfig
+    from tersely.config.rtk import RtkConfig
     from tersely.filters import Catalogue, load_filters, verify
     from tersely.filters.filter import Share
     from tersely.filters.selection import Origin

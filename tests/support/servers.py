@@ -15,7 +15,7 @@ import aiohttp
 from aiohttp import web
 
 from tersely.config.options import load
-from tersely.proxy.server import serving
+from tersely.proxy.server.serving import serving
 
 ADMIN_KEY = "admin-key-for-tests-0123456789"
 ADMIN = {"Authorization": f"Bearer {ADMIN_KEY}"}

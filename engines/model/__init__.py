@@ -1,0 +1,1 @@
+"""What the engines work on: a conversation, its history and records, and token counts."""

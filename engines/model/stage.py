@@ -1,0 +1,34 @@
+"""What a stage is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..rtk.retention import RawOutput
+from ..tools.actions import Action
+from .conversation import Role
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """The text's place in the conversation. `action` is None for what an assistant or a user said."""
+
+    role: Role
+    action: Action | None = None
+    failed: bool = False
+    repeatable: bool = True  # whether asking again is safe, and would print the same
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    text: str
+    techniques: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
+    filter_id: str = ""  # what the output was recognised as, even if it stays as it is
+    lossy: bool = False
+    raw: RawOutput | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    engine: str
+    run: Callable[[str, Subject], Change | None]

@@ -1,0 +1,1 @@
+"""Runs the stages of a mode over a conversation, and remembers what it decided."""

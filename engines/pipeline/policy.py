@@ -1,0 +1,74 @@
+"""Settings and filters, turned once into the stages of each mode."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...config.regex import AnyOf, command_pattern
+from ...config.settings import Mode, Settings, Step
+from ...filters.selection import Catalogue
+from ..caveman.engine import Caveman
+from ..model.stage import Stage
+from ..rtk import gutter
+from ..rtk.engine import Rtk
+from ..tools.actions import Action
+
+_HIGHEST = {"rtk": "aggressive", "caveman": "ultra"}
+
+
+@dataclass(frozen=True, slots=True)
+class Course:
+    """What one mode does before and after `fold`."""
+
+    stages: tuple[Stage, ...]
+    thins_gutters: bool
+    ages: bool
+
+
+class CachePrices(NamedTuple):
+    """A model's, as shares of its input price."""
+
+    read: float
+    write: float
+
+
+class Policy:
+    """All that decides what is sent, but the conversation. Results are memoised by a policy's identity."""
+
+    def __init__(
+        self, settings: Settings, catalogue: Catalogue, *, history_stays: bool = True, prices: CachePrices | None = None
+    ) -> None:
+        """`history_stays` is false where the provider may drop old results, so that nothing may point at them."""
+        self.settings = settings if settings.enabled else settings.in_mode("off")
+        self.catalogue = catalogue
+        self.prices = prices
+        self.refers = history_stays and settings.fold_config.references
+        modes: list[Mode] = [self.settings.default_mode]
+        if self.settings.auto_trigger_tokens:
+            modes.append(self.settings.auto_trigger_mode)
+        self.courses = {mode: self._course(mode) for mode in modes}
+        self._excluded_tools = {name.lower() for name in settings.exclude_tools}
+        self._excluded_commands = AnyOf([command_pattern(c) for c in settings.exclude_commands], ignore_case=True)
+
+    def excludes(self, action: Action) -> bool:
+        if action.tool.lower() in self._excluded_tools:
+            return True
+        if not (self._excluded_commands and action.command):
+            return False
+        spellings = (action.script, *action.command.parts, *(written for _, written in action.command.origin.commands))
+        return any(map(self._excluded_commands.search, spellings))
+
+    def _course(self, mode: Mode) -> Course:
+        settings = self.settings
+        steps = {"rtk": [Step(engine="rtk")], "standard": [Step(engine="caveman")]}.get(mode, [])
+        if mode in ("stacked", "aggressive"):
+            steps = settings.stacked_pipeline
+        stages, thins = [], False
+        for step in steps:
+            changes = step.changes() | ({"intensity": _HIGHEST[step.engine]} if mode == "aggressive" else {})
+            if step.engine == "rtk" and (rtk := settings.rtk_config.with_changes(changes)).enabled:
+                stages.append(Stage("rtk", Rtk(rtk, self.catalogue)))
+                allowed = rtk.apply_to_tool_results and self.catalogue.allowed(gutter.FILTER_ID, rtk)
+                thins |= rtk.intensity == "aggressive" and bool(allowed)
+            elif step.engine == "caveman" and (caveman := settings.caveman_config.with_changes(changes)).enabled:
+                stages.append(Stage("caveman", Caveman(caveman)))
+        return Course(tuple(stages), thins, ages=mode == "aggressive" and settings.aging_config.enabled)

@@ -1,0 +1,1 @@
+"""What a tool call does, and how agents wrap its result."""

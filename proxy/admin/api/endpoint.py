@@ -1,0 +1,62 @@
+"""One route of the management API, described once for both the router and the OpenAPI document."""
+
+import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from aiohttp import web
+from pydantic import BaseModel
+
+from ....config.errors import InvalidInput
+from ....config.model import Json, Model
+from ...server.wiring import SERVICES, Services
+from ...store.database import StoreError
+
+
+@dataclass(frozen=True)
+class Call:
+    services: Services
+    path: dict[str, str]
+    query: Any
+    body: Json
+
+
+Handler = Callable[[Call], Awaitable[BaseModel | str]]
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    method: str
+    path: str
+    handler: Handler  # its docstring is the summary
+    returns: type[BaseModel] | None  # None for plain text
+    takes: type[Model] | None = None
+    query: type[Model] | None = None
+    omits_none: bool = False
+    path_pattern: str = ".+"  # for the document: what the parameter in the path looks like
+
+    async def handle(self, request: web.Request) -> web.Response:
+        services = request.app[SERVICES]
+        query = self.query.parse(dict(request.query)) if self.query else None
+        body = _json_object(await request.read()) if self.takes else {}
+        with contextlib.suppress(StoreError):  # what is in force can still be shown, and a change reads again
+            await services.active.refresh()
+        result = await self.handler(Call(services, dict(request.match_info), query, body))
+        headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+        if isinstance(result, str):
+            return web.Response(text=result, headers=headers)
+        reply = orjson.dumps(result.model_dump(exclude_none=self.omits_none))
+        return web.Response(body=reply, content_type="application/json", headers=headers)
+
+
+def _json_object(data: bytes) -> Json:
+    try:
+        body = orjson.loads(data.decode("utf-8-sig"))
+        orjson.dumps([[[[body]]]])  # what is taken must not be too deep to store or to send back
+    except (ValueError, TypeError) as error:
+        raise InvalidInput(f"the body is not JSON that we can take: {error}") from error
+    if not isinstance(body, dict):
+        raise InvalidInput("the body must be a JSON object")
+    return body

@@ -1,0 +1,74 @@
+"""The route that shows what a mode would make of some messages."""
+
+import asyncio
+import time
+
+from pydantic import Field
+
+from ....config.model import Json, Model, Report
+from ....config.settings import Mode, Settings
+from ....engines.pipeline.policy import Policy
+from ....engines.pipeline.runner import Pipeline
+from ....engines.pipeline.stats import ResultStats, stats_of
+from ....engines.rtk.retention import RawOutput
+from ...forward.library import rewrite_messages
+from .endpoint import Call, Endpoint
+
+_AS_IN_STATS = (
+    *("original_tokens", "compressed_tokens", "techniques_used", "rules_applied"),
+    *("rtk_raw_output_pointers", "duration_ms", "new_results"),
+)
+
+
+class PreviewRequest(Model):
+    mode: Mode
+    messages: list[Json]
+    config: Settings | None = Field(default=None, description="Part of the settings, laid over those in force.")
+
+
+class Preview(Report):
+    original: str
+    compressed: str
+    messages: list[Json]
+    original_tokens: int
+    compressed_tokens: int
+    tokens_saved: int
+    savings_pct: float
+    techniques_used: list[str]
+    rules_applied: list[str]
+    skipped_reasons: list[str]
+    rtk_raw_output_pointers: list[Json]
+    duration_ms: float
+    mode: Mode
+    new_results: list[ResultStats]
+
+
+async def preview(call: Call) -> Preview:
+    """Compress messages in one mode from the first, and send nothing."""
+    asked, active = PreviewRequest.parse(call.body), call.services.active
+    settings = active.settings.with_changes({"enabled": True, **(call.body.get("config") or {})}).in_mode(asked.mode)
+
+    def work() -> tuple[Preview, list[RawOutput]]:
+        began = time.perf_counter()
+        policy = Policy(settings, active.catalogue_for(settings))
+        messages, outcome = rewrite_messages(asked.messages, policy, Pipeline(), assume_shell=True)
+        stats = stats_of(outcome, (time.perf_counter() - began) * 1000)
+        spoken = [position for position, record in enumerate(outcome.records) if record.entry.text]
+        shown = Preview(
+            original="\n\n".join(outcome.records[position].entry.text for position in spoken),
+            compressed="\n\n".join(map(outcome.text, spoken)),
+            messages=messages,
+            tokens_saved=stats.tokens_saved,
+            savings_pct=stats.savings_percent,
+            skipped_reasons=sorted(stats.skipped_reasons),
+            mode=asked.mode,
+            **{name: getattr(stats, name) for name in _AS_IN_STATS},
+        )
+        return shown, outcome.raws()
+
+    shown, raws = await asyncio.to_thread(work)
+    await call.services.recorder.retain(raws)
+    return shown
+
+
+ENDPOINTS = [Endpoint("POST", "/compression/preview", preview, Preview, PreviewRequest)]

@@ -1,0 +1,33 @@
+"""Routes for the compression settings."""
+
+from ....config.rtk import RtkConfig
+from ....config.settings import Settings
+from .endpoint import Call, Endpoint
+
+
+async def get_settings(call: Call) -> Settings:
+    """All compression settings."""
+    return call.services.active.settings
+
+
+async def put_settings(call: Call) -> Settings:
+    """Merge part of the settings into the saved ones."""
+    return await call.services.active.change_settings(call.body)
+
+
+async def get_rtk_config(call: Call) -> RtkConfig:
+    """The rtk engine's settings."""
+    return call.services.active.settings.rtk_config
+
+
+async def put_rtk_config(call: Call) -> RtkConfig:
+    """Merge part of the rtk engine's settings into the saved ones."""
+    return (await call.services.active.change_settings({"rtkConfig": call.body})).rtk_config
+
+
+ENDPOINTS = [
+    Endpoint("GET", "/settings/compression", get_settings, Settings, omits_none=True),
+    Endpoint("PUT", "/settings/compression", put_settings, Settings, Settings, omits_none=True),
+    Endpoint("GET", "/context/rtk/config", get_rtk_config, RtkConfig),
+    Endpoint("PUT", "/context/rtk/config", put_rtk_config, RtkConfig, RtkConfig),
+]

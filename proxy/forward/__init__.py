@@ -1,0 +1,1 @@
+"""The way of one turn: read, plan, compress, route, fall back."""

@@ -1,0 +1,1 @@
+"""Keeps signed history as it was sent, and retries after a rejection."""

@@ -1,0 +1,1 @@
+"""The settings, combos and filters in force."""

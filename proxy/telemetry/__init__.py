@@ -1,0 +1,1 @@
+"""Request records, prices, analytics and logs."""

@@ -1,0 +1,1 @@
+"""Where a request goes, and sending it there, with or without a client."""

@@ -1,1 +1,0 @@
-"""`tersely wrap`: runs one program behind a proxy of its own."""
