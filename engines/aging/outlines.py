@@ -10,7 +10,7 @@ from ...filters.terminal import as_displayed
 from ..fold.labels import brief
 from ..fold.references import Target
 from ..tools.actions import Action
-from ..tools.envelopes import Opened
+from ..tools.envelopes import Envelope
 from ..tools.gutters import gutter_of
 from ..tools.shapes import holds_diff
 
@@ -42,7 +42,7 @@ _MOST_DECLARATIONS = 120
 _OUTCOME_LINES = 3
 
 
-def outline(opened: Opened, action: Action) -> str:
+def outline(opened: Envelope, action: Action) -> str:
     if action.kind == "read":  # some clients answer a second read with a stub
         way_back = "Read it again to see all, with the shell if told it is unchanged"
     elif action.kind == "edit" or action.only("read"):

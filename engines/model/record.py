@@ -7,9 +7,9 @@ from ...config.settings import Mode
 from ...filters.failures import shows_failure
 from ..fold.references import Target
 from ..fold.sources import Label, Source
-from ..rtk.retention import RawOutput
 from ..tools.actions import Action
 from .conversation import Entry
+from .raw_output import RawOutput
 from .tokens import count_tokens
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..rtk.retention import RawOutput
 from ..tools.actions import Action
 from .conversation import Role
+from .raw_output import RawOutput
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class StageContext:
     """The text's place in the conversation. `action` is None for what an assistant or a user said."""
 
     role: Role
@@ -19,7 +19,7 @@ class Subject:
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class StageResult:
     text: str
     techniques: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
@@ -31,4 +31,4 @@ class Change:
 @dataclass(frozen=True, slots=True)
 class Stage:
     engine: str
-    run: Callable[[str, Subject], Change | None]
+    run: Callable[[str, StageContext], StageResult | None]

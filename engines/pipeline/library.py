@@ -12,8 +12,8 @@ from ...config.settings import Settings
 from ...filters.loading import builtin_catalogue
 from ...filters.selection import Catalogue
 from ..model.conversation import Call, Entry
+from ..model.raw_output import RawOutput
 from ..model.record import Record
-from ..rtk.retention import RawOutput
 from .policy import Policy
 from .runner import Pipeline
 

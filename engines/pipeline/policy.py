@@ -16,7 +16,7 @@ _HIGHEST = {"rtk": "aggressive", "caveman": "ultra"}
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
+class ModeStages:
     """What one mode does before and after `fold`."""
 
     stages: tuple[Stage, ...]
@@ -57,7 +57,7 @@ class Policy:
         spellings = (action.script, *action.command.parts, *(written for _, written in action.command.origin.commands))
         return any(map(self._excluded_commands.search, spellings))
 
-    def _course(self, mode: Mode) -> Course:
+    def _course(self, mode: Mode) -> ModeStages:
         settings = self.settings
         steps = {"rtk": [Step(engine="rtk")], "standard": [Step(engine="caveman")]}.get(mode, [])
         if mode in ("stacked", "aggressive"):
@@ -71,4 +71,4 @@ class Policy:
                 thins |= rtk.intensity == "aggressive" and bool(allowed)
             elif step.engine == "caveman" and (caveman := settings.caveman_config.with_changes(changes)).enabled:
                 stages.append(Stage("caveman", Caveman(caveman)))
-        return Course(tuple(stages), thins, ages=mode == "aggressive" and settings.aging_config.enabled)
+        return ModeStages(tuple(stages), thins, ages=mode == "aggressive" and settings.aging_config.enabled)

@@ -8,12 +8,12 @@ from ..fold.labels import own_writing, result_label, user_message
 from ..fold.sources import one_source
 from ..model.history import History
 from ..model.record import Record, Rewrite
-from ..model.stage import Subject
+from ..model.stage import StageContext
 from ..model.tokens import count_tokens, tokens_saved_in_head
 from ..rtk import gutter
 from ..tools.actions import Action, shell_action
-from ..tools.envelopes import Opened, open_result, open_user_message
-from .policy import Course, Policy
+from ..tools.envelopes import Envelope, open_result, open_user_message
+from .policy import ModeStages, Policy
 
 log = logging.getLogger("tersely")
 
@@ -39,10 +39,10 @@ def rewrite_entry(record: Record, history: History, policy: Policy) -> None:
                 record, opened, fenced if fenced and not opened.script else shell_action(opened.script), history, policy
             )
         else:
-            record.rewrite.text = _staged(entry.text, Subject("user"), course, record.rewrite)
+            record.rewrite.text = _staged(entry.text, StageContext("user"), course, record.rewrite)
             record.sources = tuple(user_message(record.rewrite.text))
     elif entry.role == "assistant" and not history.reasoning:
-        record.rewrite.text = _staged(entry.text, Subject("assistant"), course, record.rewrite)
+        record.rewrite.text = _staged(entry.text, StageContext("assistant"), course, record.rewrite)
 
 
 def guarded[T](engine: str, rewrite: Rewrite, work: Callable[[], T]) -> T | None:
@@ -55,7 +55,7 @@ def guarded[T](engine: str, rewrite: Rewrite, work: Callable[[], T]) -> T | None
         return None
 
 
-def _result(record: Record, opened: Opened, action: Action, history: History, policy: Policy) -> None:
+def _result(record: Record, opened: Envelope, action: Action, history: History, policy: Policy) -> None:
     entry, rewrite = record.entry, record.rewrite
     record.action, record.process_id, record.escaped = action, opened.process_id, opened.escaped
     record.failed = entry.failed or bool(opened.exit_code)
@@ -87,17 +87,17 @@ def _reason_to_skip(record: Record, action: Action, policy: Policy) -> str:
 
 
 def _rewritten_outputs(
-    record: Record, opened: Opened, action: Action, history: History, policy: Policy
+    record: Record, opened: Envelope, action: Action, history: History, policy: Policy
 ) -> list[Folded] | None:
     """Set the record's rewrite. None means that the text goes out as it came."""
     rewrite, course = record.rewrite, policy.courses[record.mode]
     once_only = action.command is not None and (action.command.changes_files or not action.command.repeatable)
     repeatable = not (once_only or action.polls or opened.process_id)
-    subject = Subject(record.entry.role, action, record.failed, repeatable)
+    context = StageContext(record.entry.role, action, record.failed, repeatable)
     sent = history.sent if policy.refers and not history.follows_failed_edit(action) else None
     folded = []
     for output in opened.outputs:
-        text = _staged(output, subject, course, rewrite)
+        text = _staged(output, context, course, rewrite)
         part = guarded(
             "fold",
             rewrite,
@@ -130,10 +130,10 @@ def _tokens_saved(record: Record, text: str) -> int:
     return record.tokens - count_tokens(text) if in_head is None else in_head
 
 
-def _staged(text: str, subject: Subject, course: Course, rewrite: Rewrite) -> str:
+def _staged(text: str, context: StageContext, course: ModeStages, rewrite: Rewrite) -> str:
     """Run the mode's stages, keeping each change that leaves fewer tokens."""
     for stage in course.stages:
-        change = guarded(stage.engine, rewrite, lambda run=stage.run, text=text: run(text, subject))
+        change = guarded(stage.engine, rewrite, lambda run=stage.run, text=text: run(text, context))
         if change is None:
             continue
         rewrite.filter_id = change.filter_id or rewrite.filter_id

@@ -11,8 +11,8 @@ from ...config.settings import Mode
 from ..aging.checkpoints import checkpoint
 from ..model.conversation import Entry, weight
 from ..model.history import History
+from ..model.raw_output import RawOutput
 from ..model.record import Record, Rewrite
-from ..rtk.retention import RawOutput
 from ..tools.actions import ABSENT, action_of
 from .memo import PrefixMemo
 from .policy import Policy

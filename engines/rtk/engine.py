@@ -10,12 +10,13 @@ from ...filters.lines import NOTE_START, Line, fold_repeats, joined, note, plura
 from ...filters.selection import Catalogue, Origin
 from ...filters.shorten import FALLBACK, Shortened, shorten
 from ...filters.terminal import as_displayed
-from ..model.stage import Change, Subject
+from ..model.raw_output import RawOutput
+from ..model.stage import StageContext, StageResult
 from ..tools.actions import Action, shell_action
 from ..tools.shapes import holds_diff, is_json, looks_numbered
 from .chains import shares_of
 from .code_blocks import trim_code_blocks
-from .retention import RawOutput, retained
+from .retention import retained
 
 _PROMPT = re.compile(r"\$ ([^\n]+)\n")
 _TOOL_FILTERS = {"search": "shell-grep", "listing": "shell-find"}
@@ -28,22 +29,22 @@ class Rtk:
         self._config = config
         self._catalogue = catalogue
 
-    def __call__(self, text: str, subject: Subject) -> Change | None:
-        config, action = self._config, subject.action
+    def __call__(self, text: str, context: StageContext) -> StageResult | None:
+        config, action = self._config, context.action
         if action is None:
-            return self._assistant_text(text) if subject.role == "assistant" else None
+            return self._assistant_text(text) if context.role == "assistant" else None
         if not action.command and action.kind in ("shell", "unknown") and (prompt := _PROMPT.match(text)):
             action = shell_action(prompt[1]) if action.kind == "shell" or not action.tool else action
-        change = self._output(text, action, subject) if config.apply_to_tool_results else None
+        change = self._output(text, action, context) if config.apply_to_tool_results else None
         if config.apply_to_code_blocks and not action.shows_source and action.kind != "search":
-            change = self._code_blocks(change or Change(text))
+            change = self._code_blocks(change or StageResult(text))
         return change
 
-    def _assistant_text(self, text: str) -> Change | None:
-        change = self._code_blocks(Change(text)) if self._config.apply_to_code_blocks else None
+    def _assistant_text(self, text: str) -> StageResult | None:
+        change = self._code_blocks(StageResult(text)) if self._config.apply_to_code_blocks else None
         if not self._config.apply_to_assistant_messages or holds_diff(text):
             return change
-        change = change or Change(text)
+        change = change or StageResult(text)
         lines, fenced = [], False
         for line in change.text.split("\n"):
             fenced ^= line.lstrip().startswith("```")
@@ -51,7 +52,7 @@ class Rtk:
         folded = joined(fold_repeats(lines, self._config.deduplicate_threshold))
         return change if folded == change.text else replace(change, text=folded, techniques=("rtk-dedup",))
 
-    def _code_blocks(self, change: Change) -> Change:
+    def _code_blocks(self, change: StageResult) -> StageResult:
         text, rules = trim_code_blocks(change.text, self._config)
         if not rules:
             return change
@@ -80,29 +81,29 @@ class Rtk:
         fallback = catalogue.allowed(FALLBACK, config) if action.kind == "shell" else None
         return found[:_MOST_CANDIDATES] or ([fallback] if fallback else [])
 
-    def _output(self, text: str, action: Action, subject: Subject) -> Change | None:
+    def _output(self, text: str, action: Action, context: StageContext) -> StageResult | None:
         config = self._config
         candidates = self._candidates(text, action)
         if not candidates or _is_shortened(text):
             return None
         if candidates[0].builtin and is_json(text):  # even a note of repeated lines would break it
-            return Change(text, filter_id=candidates[0].id)
+            return StageResult(text, filter_id=candidates[0].id)
         retention = config.raw_output_retention
-        retains = retention == "always" or (retention == "failures" and (subject.failed or shows_failure(text)))
-        repeatable = subject.repeatable and all(item.spec.repeatable for item in candidates)
+        retains = retention == "always" or (retention == "failures" and (context.failed or shows_failure(text)))
+        repeatable = context.repeatable and all(item.spec.repeatable for item in candidates)
         recoverable = repeatable or (retains and len(text.encode(errors="replace")) <= config.raw_output_max_bytes)
         may_cap = recoverable and self._all_recognised(action, candidates) and not is_json(text)
         shares = shares_of(candidates, action.command, self._catalogue)
-        result = shorten(text, shares, config, failed=subject.failed, may_cap=may_cap)
+        result = shorten(text, shares, config, failed=context.failed, may_cap=may_cap)
         chosen = self._catalogue.by_id[result.droppers[0]] if result.droppers else candidates[0]
         if not result.techniques or (result.lossy and chosen.builtin and len(text) - len(result.text) < _LEAST_CUT):
-            return Change(text, filter_id=chosen.id)
+            return StageResult(text, filter_id=chosen.id)
         raw = retained(text, config.raw_output_max_bytes) if retains else None
         marked = (
             _with_note(result.text, _account(chosen, result, raw, repeatable)) if result.lossy or raw else result.text
         )
         rules = tuple(f"{chosen.id}:{technique.removeprefix('rtk-')}" for technique in result.techniques)
-        return Change(marked, result.techniques, rules, chosen.id, result.lossy, raw)
+        return StageResult(marked, result.techniques, rules, chosen.id, result.lossy, raw)
 
     def _all_recognised(self, action: Action, candidates: list[Filter]) -> bool:
         """A chain's output is a log only if each command that prints is known to print one."""

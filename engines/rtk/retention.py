@@ -1,11 +1,10 @@
 """Prepares the original of a shortened result for keeping: redacted, then cut to size. Storing it is the caller's."""
 
 import hashlib
-from dataclasses import dataclass
 
-from ...config.model import Json
 from ...config.regex import compiled
 from ...filters.terminal import strip_escapes
+from ..model.raw_output import RawOutput
 
 _SECRET_NAME = r"(?:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key|private[_-]?key)(?:[_-]key(?:[_-]base)?)?"
 _ASSIGNED = rf"""{_SECRET_NAME}["']?[ \t]*(?:=>|:=|[:=])"""
@@ -30,21 +29,6 @@ _SECRETS = (
     rf"""(?i)({_ASSIGNED}[ \t]*)[^\s"']+""",
 )
 _MASK = b"[REDACTED]"
-
-
-@dataclass(frozen=True, slots=True)
-class RawOutput:
-    content: bytes
-    sha256: str
-    redacted: bool
-    whole: bool
-
-    @property
-    def id(self) -> str:
-        return self.sha256[:24]
-
-    def pointer(self) -> Json:
-        return {"id": self.id, "bytes": len(self.content), "sha256": self.sha256, "redacted": self.redacted}
 
 
 def retained(text: str, max_bytes: int) -> RawOutput:

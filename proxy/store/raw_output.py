@@ -12,7 +12,7 @@ from typing import Protocol
 from ...config.files import write_atomically
 from ...config.options import Options
 from ...config.rtk import RtkConfig
-from ...engines.rtk.retention import RawOutput
+from ...engines.model.raw_output import RawOutput
 from .database import Database
 from .expiry import purge_table
 

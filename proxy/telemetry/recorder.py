@@ -5,7 +5,7 @@ import contextlib
 import logging
 from collections.abc import Sequence
 
-from ...engines.rtk.retention import RawOutput
+from ...engines.model.raw_output import RawOutput
 from ..store.database import Database, StoreError
 from ..store.raw_output import RawStore
 from . import totals as requests

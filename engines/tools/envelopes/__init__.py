@@ -49,7 +49,7 @@ _CODE_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|[ch](?:pp)?|cs|java|kt|swif
 
 
 @dataclass(frozen=True, slots=True)
-class Opened:
+class Envelope:
     """Outputs, and the frames that stand before, between and after them."""
 
     frames: tuple[str, ...]
@@ -66,7 +66,7 @@ class Opened:
         return "".join(pieces)
 
 
-def open_result(text: str, action: Action, *, wraps: bool | None = None) -> Opened:
+def open_result(text: str, action: Action, *, wraps: bool | None = None) -> Envelope:
     """`wraps` says whether this tool answers in a JSON envelope, if its earlier results have shown that."""
     cut = 0 if text.startswith(_REMINDER) else text.find("\n" + _REMINDER)
     text, reminder = (text, "") if cut < 0 else (text[:cut], text[cut:])
@@ -81,10 +81,10 @@ def open_result(text: str, action: Action, *, wraps: bool | None = None) -> Open
     return replace(opened, frames=(*opened.frames[:-1], opened.frames[-1] + reminder)) if reminder else opened
 
 
-def open_user_message(text: str, *, after_command: bool) -> Opened | None:
+def open_user_message(text: str, *, after_command: bool) -> Envelope | None:
     """Output that arrives as a user's words. Its frames stay, for they are all that sets it apart."""
     if found := _AIDER.match(text):
-        return Opened((found[0], ""), (text[found.end() :],), script=found[1])
+        return Envelope((found[0], ""), (text[found.end() :],), script=found[1])
     if after_command:
         return _bare(text) if text.startswith("OBSERVATION:\n") else _tagged(text)
     return None
@@ -101,7 +101,7 @@ def _status(code: object, seconds: float) -> str:
     return f"Exit code {code} after {took}\n" if took else f"Exit code {code}\n"
 
 
-def _bare(text: str, head: str = "", code: int | None = None) -> Opened:
+def _bare(text: str, head: str = "", code: int | None = None) -> Envelope:
     tail = ""
     if found := _LEADING_NOTICE.match(text):
         head, text = head + found[0], text[found.end() :]
@@ -109,20 +109,20 @@ def _bare(text: str, head: str = "", code: int | None = None) -> Opened:
     if "Command " in text[-100:] and (found := _TRAILING_NOTICE.search(text, max(len(text) - 100, 0))):
         text, tail = text[: found.start()], found[0]
         code = _code(found["code"]) if code is None else code
-    return Opened((head, tail), (text,), code)
+    return Envelope((head, tail), (text,), code)
 
 
-def _receipt(text: str, action: Action) -> Opened | None:
+def _receipt(text: str, action: Action) -> Envelope | None:
     """An edit's receipt repeats the path from its call. The file's name is enough to tie the two."""
     if action.kind != "edit" or len(action.files_written) != 1 or not (found := _RECEIPT.match(text)):
         return None
     path = action.files_written[0]
     if len(path) < _SHORTEST_ECHO or not text.startswith(path, found.end()):
         return None
-    return Opened((found[0] + path.rpartition("/")[2], ""), (text[found.end() + len(path) :],))
+    return Envelope((found[0] + path.rpartition("/")[2], ""), (text[found.end() + len(path) :],))
 
 
-def _codex(text: str) -> Opened | None:
+def _codex(text: str) -> Envelope | None:
     if not (found := _CODEX.match(text)):
         return None
     code = _code(found["code"] or found["old_code"])
@@ -131,7 +131,7 @@ def _codex(text: str) -> Opened | None:
     return replace(opened, process_id=found["id"]) if found["id"] else opened
 
 
-def _qwen(text: str, action: Action) -> Opened | None:
+def _qwen(text: str, action: Action) -> Envelope | None:
     head = _QWEN_HEAD.match(text)
     tail = head and _QWEN_TAIL.match(text, max(text.rfind("\n", 0, text.rfind("\nExit Code: ")), head.end()))
     if not (head and tail):
@@ -140,10 +140,10 @@ def _qwen(text: str, action: Action) -> Opened | None:
     before = "" if script in ("", action.script) else f"Command: {script}\n"
     before += "" if head[2] == "(root)" else f"Directory: {head[2]}\n"
     after = "\n".join(line for line in tail[0].split("\n") if not line.endswith(": (none)"))
-    return Opened((before + "Output:\n", after + text[tail.end() :]), (output,), _code(tail[1]), script=script)
+    return Envelope((before + "Output:\n", after + text[tail.end() :]), (output,), _code(tail[1]), script=script)
 
 
-def _tagged(text: str) -> Opened | None:
+def _tagged(text: str) -> Envelope | None:
     if not (found := _TAGGED.match(text)):
         return None
     frames, outputs, position = [], [], 0
@@ -154,14 +154,14 @@ def _tagged(text: str) -> Opened | None:
         frames.append(text[position:start])
         outputs.append(text[start:end])
         position = end
-    return Opened((*frames, text[position:]), tuple(outputs), int(found[1]))
+    return Envelope((*frames, text[position:]), tuple(outputs), int(found[1]))
 
 
 class _Number(str):
     """A JSON number as it was written."""
 
 
-def _json(text: str, action: Action, wraps: bool | None) -> Opened | None:
+def _json(text: str, action: Action, wraps: bool | None) -> Envelope | None:
     if not (text.startswith("{") and text.rstrip().endswith("}")):
         return None
     if not wraps and action.shows_source and any(".json" in argument for argument in action.texts):
@@ -200,14 +200,14 @@ def _status_taken(fields: dict[str, Any], exit_key: str) -> str:
     return _status(fields.pop(exit_key, None), sum(seconds))
 
 
-def _plain_fields(fields: dict[str, Any], output_keys: list[str], code: str | None, head: str) -> Opened:
+def _plain_fields(fields: dict[str, Any], output_keys: list[str], code: str | None, head: str) -> Envelope:
     head += "".join(f"{key}: {_plain(value)}\n" for key, value in fields.items() if key not in output_keys)
     frames = [f"\n{key}:\n" for key in output_keys]
     unlabelled = output_keys == ["output"] and head.startswith("Exit code") and head.count("\n") == 1
     frames[0] = head if unlabelled else head + frames[0][1:]
     outputs = tuple(fields[key] for key in output_keys)
     exit_code = int(code) if code and len(code) < 11 and code.lstrip("-").isdigit() else None
-    return Opened((*frames, ""), outputs, exit_code, str(fields.get("session_id") or ""), escaped=True)
+    return Envelope((*frames, ""), outputs, exit_code, str(fields.get("session_id") or ""), escaped=True)
 
 
 def _plain(value: Any) -> str:

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from ....config.model import Json, Model, Report
 from ....config.settings import Mode, Settings
+from ....engines.model.raw_output import RawOutput
 from ....engines.pipeline.policy import Policy
 from ....engines.pipeline.runner import Pipeline
 from ....engines.pipeline.stats import ResultStats, stats_of
-from ....engines.rtk.retention import RawOutput
 from ...forward.library import rewrite_messages
 from .endpoint import Call, Endpoint
 
