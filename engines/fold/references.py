@@ -29,6 +29,8 @@ class Target(NamedTuple):
     start: int
     end: int
     stands_alone: bool  # the note would find these lines without the rest of their source
+    note: str
+    hidden: str
 
 
 class Referred(NamedTuple):
@@ -73,9 +75,8 @@ class SentText:
                 where = _where(source, start + run.shift, end + run.shift, self.names.worded(label))
                 if where and _pays(lines[start + 1 : end - 1], where):
                     notes.append((start, end, where))
-                    targets.append(
-                        Target(position, source, start + run.shift, end + run.shift, not where.endswith("match"))
-                    )
+                    span, hidden = (start + run.shift, end + run.shift), "\n".join(lines[start + 1 : end - 1])
+                    targets.append(Target(position, source, *span, not where.endswith("match"), note(where), hidden))
         lines, own = _replaced(lines, own, notes)
         own_notes = _own_repeats(
             lines, own, _windows(own.lines) if notes else windows, max(shortest, _SHORTEST_OWN_RUN)

@@ -7,7 +7,7 @@ from ..fold.engine import Folded, as_source, fold
 from ..fold.labels import own_writing, result_label, user_message
 from ..fold.sources import one_source
 from ..model.history import History
-from ..model.record import Record, Rewrite
+from ..model.record import Record, Reference, Rewrite
 from ..model.stage import StageContext
 from ..model.tokens import count_tokens, tokens_saved_in_head
 from ..rtk import gutter
@@ -26,6 +26,8 @@ def rewrite_entry(record: Record, history: History, policy: Policy) -> None:
     entry, course = record.entry, policy.courses[record.mode]
     if record.calls:
         record.sources = tuple(found for action in record.calls for found in own_writing(action))
+    elif entry.for_program:
+        record.rewrite.skipped = "for-program"
     elif entry.role == "tool":
         action = history.action_for(entry.call_id)
         opened = open_result(entry.text, action, wraps=history.wraps_in_json.get(action.tool))
@@ -118,6 +120,8 @@ def _rewritten_outputs(
         record.rewrite = Rewrite(record.entry.text, filter_id=rewrite.filter_id, skipped=reason, faults=rewrite.faults)
         return folded if text == record.entry.text else None
     rewrite.text = text
+    targets = [target for part in folded for target in part.targets]
+    rewrite.references = tuple(Reference(target.note, target.position, target.hidden) for target in targets)
     if by_fold := saved - rewrite.tokens_saved:
         rewrite.saved["fold"] = by_fold
     rewrite.techniques = tuple(dict.fromkeys([*rewrite.techniques, *techniques]))
