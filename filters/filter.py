@@ -1,7 +1,6 @@
 """A loaded filter: what it matches, and how it rewrites the lines of an output."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -13,16 +12,16 @@ from .rules import CompiledPreserve, CompiledRules, any_line
 from .schema import FilterSpec
 from .terminal import as_displayed, strip_escapes
 
-Source = Literal["project", "global", "builtin"]
+FilterSource = Literal["project", "global", "builtin"]
 
 
 class Filter:
     """Regexes are compiled on first use, since a conversation needs few of the catalogue's."""
 
-    def __init__(self, spec: FilterSpec, source: Source, path: str) -> None:
+    def __init__(self, spec: FilterSpec, source: FilterSource, path: str) -> None:
         self.spec = spec
         self.id = spec.id
-        self.source: Source = source
+        self.source: FilterSource = source
         self.path = path
         self.builtin = source == "builtin"
         self.has_rules = bool(spec.rules.model_fields_set or spec.aggressive)
@@ -50,7 +49,8 @@ class Filter:
     def run(self, text: str, *, aggressive: bool = False) -> list[Line]:
         """The filter's own output, when all of the text is its command's."""
         if self.builtin:
-            return run_builtins(split_lines(as_displayed(text)), [Share(self)], aggressive=aggressive)[0]
+            texts = split_lines(as_displayed(text))
+            return run_builtins(texts, {self: range(len(texts))}, aggressive=aggressive)[0]
         rules = self.rules(aggressive)
         draft = Draft(split_lines((strip_escapes(text) if rules.rules.strip_ansi else text).replace("\r\n", "\n")))
         span = range(len(draft.texts))
@@ -89,41 +89,18 @@ class Filter:
         return any_line(self.spec.match.patterns)
 
 
-@dataclass(frozen=True, slots=True)
-class Share:
-    """A filter, and how much of an output its commands may have printed."""
-
-    filter: Filter
-    from_start: bool = True
-    to_end: bool = True
-    alone: bool = True  # no other command printed
-
-    def span(self, texts: Sequence[str]) -> range:
-        """In a chain: from the tool's first landmark to its last, or to an end of the output that is its own."""
-        if self.alone:
-            return range(len(texts))
-        first = next((at for at in range(len(texts)) if self._at_landmark(texts, at)), None)
-        if first is None:
-            return range(0)
-        last = next(at for at in reversed(range(len(texts))) if self._at_landmark(texts, at))
-        return range(0 if self.from_start else first, len(texts) if self.to_end else last + 1)
-
-    def _at_landmark(self, texts: Sequence[str], position: int) -> bool:
-        return self.filter.landmarks.search(texts[position])
-
-
 def run_builtins(
-    texts: Sequence[str], shares: Sequence[Share], *, aggressive: bool = False, failed: bool = False
+    texts: Sequence[str], spans: Mapping[Filter, range], *, aggressive: bool = False, failed: bool = False
 ) -> tuple[list[Line], list[str]]:
     """Run built-in filters as one: what any of them preserves, none drops. Also name those that dropped lines."""
     draft = Draft(list(texts), preserved=set(failing_lines(texts)))
-    for share in shares:
-        share.filter.preserve.mark(draft)
-    for share in shares:
-        if share.filter.has_rules:
-            rules, span = share.filter.rules(aggressive), share.span(texts)
+    for item in spans:
+        item.preserve.mark(draft)
+    for item, span in spans.items():
+        if item.has_rules:
+            rules = item.rules(aggressive)
             rules.rewrite(draft, span)
-            rules.select(draft, span, share.filter.id)
+            rules.select(draft, span, item.id)
     if draft.dropped:
         draft.restore_labels()
         draft.restore_progress(failed=failed)

@@ -7,9 +7,9 @@ from ..config.errors import InvalidInput
 from ..config.files import make_private_folder, write_atomically
 from ..config.model import Report
 from ..config.regex import encoded
-from .filter import Filter, Source
+from .filter import Filter, FilterSource
 from .toml_v1 import TomlFile
-from .verify import Outcome, Verdict
+from .verify import InlineResult, Verdict
 
 
 class FilterSummary(Report):
@@ -19,7 +19,7 @@ class FilterSummary(Report):
     command_types: list[str]
     category: str
     priority: int
-    source: Source
+    source: FilterSource
 
 
 class ImportReport(Report):
@@ -27,7 +27,7 @@ class ImportReport(Report):
     sha256: str
     passed: bool
     filters: list[FilterSummary]
-    outcomes: list[Outcome]
+    outcomes: list[InlineResult]
     filters_without_tests: list[str]
     warnings: list[str]
     installed_path: str | None = None

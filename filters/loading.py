@@ -8,7 +8,7 @@ import orjson
 
 from ..config.errors import InvalidInput
 from ..config.regex import UNCHECKED
-from .filter import Filter, Source
+from .filter import Filter, FilterSource
 from .schema import FilterSpec
 from .selection import Catalogue, Diagnostic
 from .toml_v1 import MAX_FILE_BYTES, TomlFile
@@ -54,14 +54,14 @@ def builtin_catalogue() -> Catalogue:
     return Catalogue(sorted(filters, key=lambda item: -item.spec.priority))
 
 
-def _folders(data_dir: Path | None, project: Path | None) -> Iterator[tuple[Source, Path]]:
+def _folders(data_dir: Path | None, project: Path | None) -> Iterator[tuple[FilterSource, Path]]:
     if project:
         yield "project", project / ".rtk"
     if data_dir:
         yield "global", data_dir / "rtk"
 
 
-def _load_file(source: Source, folder: Path, path: Path, trust: bool) -> Iterator[Filter | Diagnostic]:
+def _load_file(source: FilterSource, folder: Path, path: Path, trust: bool) -> Iterator[Filter | Diagnostic]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InvalidInput("a filter file may hold 1 MiB at most")
@@ -77,7 +77,7 @@ def _load_file(source: Source, folder: Path, path: Path, trust: bool) -> Iterato
         yield _error(source, path, str(error))
 
 
-def _load_toml(text: str, source: Source, path: Path) -> Iterator[Filter | Diagnostic]:
+def _load_toml(text: str, source: FilterSource, path: Path) -> Iterator[Filter | Diagnostic]:
     file = TomlFile.read(text)
     filters = file.loaded(source, str(path))
     for item in filters:
@@ -89,7 +89,7 @@ def _load_toml(text: str, source: Source, path: Path) -> Iterator[Filter | Diagn
     yield from (Diagnostic(source=source, path=str(path), level="warning", message=text) for text in file.warnings())
 
 
-def _load_json(text: str, source: Source, path: Path) -> Iterator[Filter | Diagnostic]:
+def _load_json(text: str, source: FilterSource, path: Path) -> Iterator[Filter | Diagnostic]:
     try:
         data = orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -104,5 +104,5 @@ def _load_json(text: str, source: Source, path: Path) -> Iterator[Filter | Diagn
             yield _error(source, path, f"filter {name}: {error}")
 
 
-def _error(source: Source, path: Path, message: str) -> Diagnostic:
+def _error(source: FilterSource, path: Path, message: str) -> Diagnostic:
     return Diagnostic(source=source, path=str(path), level="error", message=message)

@@ -1,34 +1,22 @@
-"""The filters in force, and which of them agree with a command and its output."""
+"""The filters in force, indexed by the commands that they name and by their signatures."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from ..config.model import Model
 from ..config.regex import AnyOf
 from ..config.rtk import RtkConfig
-from .failures import shows_failure
-from .filter import Filter, Source
-from .shorten import FALLBACK
+from .filter import Filter, FilterSource
 
-_TRACEBACK = AnyOf([r"(?m)^Traceback \(most recent|^\s+at \S.*:\d+\)?$|panicked at|^goroutine \d+ \["])
+FALLBACK = "generic-output"
 
 
 class Diagnostic(Model):
-    source: Source
+    source: FilterSource
     path: str
     level: Literal["warning", "error"]
     message: str
-
-
-@dataclass(frozen=True, slots=True)
-class Origin:
-    """What is known of the commands behind an output."""
-
-    commands: tuple[tuple[str, str], ...] = ()  # each as normalised and as written
-    opaque: bool = False  # one is a script runner, so the output may be any tool's
-    protected: bool = False  # one reads a file or prints a diff
 
 
 class _Index:
@@ -51,7 +39,7 @@ class Catalogue:
             self.by_id.setdefault(candidate.id, candidate)
         self.filters = list(self.by_id.values())
         self.diagnostics = list(diagnostics)
-        self._custom = [candidate for candidate in self.filters if not candidate.builtin]
+        self.custom = [candidate for candidate in self.filters if not candidate.builtin]
         self._rank = {candidate: rank for rank, candidate in enumerate(self.filters)}
 
     def allowed(self, filter_id: str, config: RtkConfig) -> Filter | None:
@@ -62,39 +50,16 @@ class Catalogue:
     def named_by(self, command: tuple[str, str]) -> set[Filter]:
         normalised, written = command
         found = self._by_command(normalised)
-        if self._custom and written != normalised:
+        if self.custom and written != normalised:
             found |= self._by_command(written)
         return {candidate for candidate in found if not candidate.declines(normalised)}
 
-    def agreeing(self, origin: Origin, text: str, config: RtkConfig, *, custom: bool = True) -> list[Filter]:
-        """The first custom filter that fits; failing that, every built-in that does, best first."""
-        named = [self.named_by(command) for command in origin.commands]
-        by_command = set[Filter]().union(*named)
-        builtins = [] if origin.protected else self._builtins(origin, by_command, text)
-        if custom and self._custom and config.custom_filters_enabled:
-            types = _output_types({*builtins, *self._by_signature(text)}, text)
-            for candidate in self._custom:
-                match = candidate.spec.match
-                # Its rules reach every line, so it must name each command that prints; a read, even if it names none.
-                if origin.protected or (origin.commands and match.commands):
-                    fits = bool(named) and all(candidate in found for found in named)
-                else:
-                    fits = bool(match.patterns or match.output_types)
-                if fits and self.allowed(candidate.id, config) and candidate.recognises(text, types):
-                    return [candidate]
-        allowed = [candidate for candidate in builtins if self.allowed(candidate.id, config)]
-        # A stack trace, a hunk or JSON inside a tool's output is that tool's.
-        return [item for item in allowed if item.spec.category != "generic" and item.spec.output != "diff"] or allowed
+    def signed_in(self, text: str) -> set[Filter]:
+        """The built-ins whose signature is in the text."""
+        return self._by_signature(text)
 
-    def _builtins(self, origin: Origin, by_command: set[Filter], text: str) -> list[Filter]:
-        found = {candidate for candidate in by_command if candidate.builtin and candidate.recognises(text, ())}
-        if (origin.opaque or not origin.commands) and (signed := self._by_signature(text)):
-            found |= {
-                candidate
-                for candidate in signed
-                if not any(candidate.declines(command) for command, _ in origin.commands)
-            }
-        return sorted(found, key=self._rank.__getitem__)
+    def ranked(self, filters: Iterable[Filter]) -> list[Filter]:
+        return sorted(filters, key=self._rank.__getitem__)
 
     def warm(self) -> None:
         self._by_command("")
@@ -108,12 +73,3 @@ class Catalogue:
     def _by_signature(self) -> _Index:
         builtins = (owner for owner in self.filters if owner.builtin)
         return _Index((owner, f"(?m){shape}") for owner in builtins for shape in owner.spec.match.signatures)
-
-
-def _output_types(builtins: set[Filter], text: str) -> list[str]:
-    types = [candidate.id for candidate in builtins] or [FALLBACK]
-    if any(candidate.spec.category == "test" for candidate in builtins) and shows_failure(text):
-        types.append("test-failure")
-    if _TRACEBACK.search(text):
-        types.append("error-traceback")
-    return types

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 from ..config.errors import InvalidInput
 from ..config.model import Count, Model
 from ..config.regex import AnyOf, Regex
-from .filter import Filter, Source
+from .filter import Filter, FilterSource
 from .lines import Line, split_lines
 from .schema import FilterSpec, InlineTest, Match, OutputMatch, Replacement
 from .substitution import RUST, Substitution, truncated
@@ -70,7 +70,7 @@ class TomlFile(_Table):
             raise InvalidInput(f"invalid TOML: {error}") from error
         return cls.parse(data)
 
-    def loaded(self, source: Source, path: str) -> list[Filter]:
+    def loaded(self, source: FilterSource, path: str) -> list[Filter]:
         return [TomlFilter(name, rules, self.tests.get(name, []), source, path) for name, rules in self.filters.items()]
 
     def warnings(self) -> list[str]:
@@ -82,7 +82,7 @@ class TomlFile(_Table):
 
 
 class TomlFilter(Filter):
-    def __init__(self, name: str, rules: TomlRules, tests: list[TomlTest], source: Source, path: str) -> None:
+    def __init__(self, name: str, rules: TomlRules, tests: list[TomlTest], source: FilterSource, path: str) -> None:
         spec = FilterSpec.model_construct(  # unchecked, because a TOML id need not be kebab-case
             id=name,
             label=name,

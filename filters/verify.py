@@ -1,20 +1,22 @@
 """The gate that every filter passes. It runs no command."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Self
 
 from ..config.errors import InvalidInput
 from ..config.model import Report
-from ..config.rtk import RTK_INTENSITIES, RtkConfig
 from .failures import shows_failure
-from .filter import Filter, Share
+from .filter import Filter
 from .lines import joined, split_lines
 from .selection import Catalogue, Diagnostic
-from .shorten import shorten
 from .terminal import as_displayed
 
+_WORD = re.compile(r"[^\s/'\"(]+")
+_LONGEST_COMMAND = 500
 
-class Outcome(Report):
+
+class InlineResult(Report):
     filter_id: str
     test_name: str
     passed: bool
@@ -24,7 +26,7 @@ class Outcome(Report):
 
 class Verdict(Report):
     passed: bool
-    outcomes: list[Outcome]
+    outcomes: list[InlineResult]
     filters_without_tests: list[str]
     diagnostics: list[Diagnostic]
 
@@ -45,7 +47,7 @@ def verify(catalogue: Catalogue) -> Verdict:
     for item in catalogue.filters:
         try:
             item.check()
-            problems = list(_broken_promises(item))
+            problems = list(_problems(item))
             sound.append(item)
         except InvalidInput as error:
             problems = [str(error)]
@@ -57,23 +59,31 @@ def verify(catalogue: Catalogue) -> Verdict:
     return Verdict.of(sound, diagnostics)
 
 
-def inline_outcomes(filters: Iterable[Filter]) -> Iterator[Outcome]:
+def inline_outcomes(filters: Iterable[Filter]) -> Iterator[InlineResult]:
     for item in filters:
         for test in item.spec.tests:
             actual, expected = joined(item.run(test.input)).rstrip("\n"), test.expected.rstrip("\n")
-            yield Outcome(
+            yield InlineResult(
                 filter_id=item.id, test_name=test.name, passed=actual == expected, actual=actual, expected=expected
             )
 
 
-def _broken_promises(item: Filter) -> Iterator[str]:
+def _problems(item: Filter) -> Iterator[str]:
+    """The rules are all that a filter can get wrong: `minimal` runs none, and rtk sends nothing that has grown."""
     for test in item.spec.tests:
-        before = split_lines(as_displayed(test.input))
-        for intensity in RTK_INTENSITIES:
-            result = shorten(test.input, [Share(item)], RtkConfig(intensity=intensity)).text
-            after = set(split_lines(as_displayed(result)))
-            lost = [line for line in before if line not in after and (intensity == "minimal" or shows_failure(line))]
-            if len(result) > len(test.input):
-                yield f"test {test.name!r} grows at {intensity}"
-            if lost:
-                yield f"test {test.name!r} loses {lost[0]!r} at {intensity}"
+        if test.command and not _applies(item, test.command, as_displayed(test.input)):
+            yield f"test {test.name!r} would not be given to this filter: check its command against `match`"
+        failures = [line for line in split_lines(as_displayed(test.input)) if shows_failure(line)]
+        for intensity in ("standard", "aggressive"):
+            kept = set(split_lines(as_displayed(joined(item.run(test.input, aggressive=intensity == "aggressive")))))
+            if lost := next((line for line in failures if line not in kept), None):
+                yield f"test {test.name!r} loses {lost!r} at {intensity}"
+
+
+def _applies(item: Filter, command: str, output: str) -> bool:
+    """Wrappers and folders are taken off before a filter sees a command, so it may start at any word."""
+    alone, match = Catalogue([item]), item.spec.match
+    endings = [command[word.start() :] for word in _WORD.finditer(command[:_LONGEST_COMMAND])]
+    named = not match.commands or any(alone.named_by((ending, ending)) for ending in endings)
+    signed = bool(alone.signed_in(output)) and not item.declines(command)
+    return signed or (named and item.recognises(output, match.output_types))

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from ...config.model import Json, Report
-from ...filters.shorten import FALLBACK
+from ...filters.selection import FALLBACK
 from ..model.record import Record, Rewrite
 from .runner import PipelineResult
 

@@ -7,20 +7,18 @@ from ...config.rtk import RtkConfig
 from ...filters.failures import shows_failure
 from ...filters.filter import Filter
 from ...filters.lines import NOTE_START, Line, fold_repeats, joined, note, plural
-from ...filters.selection import Catalogue, Origin
-from ...filters.shorten import FALLBACK, Shortened, shorten
-from ...filters.terminal import as_displayed
+from ...filters.selection import Catalogue
 from ..model.raw_output import RawOutput
 from ..model.stage import StageContext, StageResult
 from ..tools.actions import Action, shell_action
-from ..tools.shapes import holds_diff, is_json, looks_numbered
-from .chains import shares_of
+from ..tools.shapes import holds_diff, is_json
+from . import detection
+from .chains import scopes_of
 from .code_blocks import trim_code_blocks
 from .retention import retained
+from .stages import Shortened, shorten
 
 _PROMPT = re.compile(r"\$ ([^\n]+)\n")
-_TOOL_FILTERS = {"search": "shell-grep", "listing": "shell-find"}
-_MOST_CANDIDATES = 8
 _LEAST_CUT = 40  # characters; less cannot pay for a note
 
 
@@ -61,29 +59,9 @@ class Rtk:
         text = _with_note(text, f"{what} removed from code blocks")
         return replace(change, text=text, techniques=techniques, rules=change.rules + rules, lossy=True)
 
-    def _candidates(self, text: str, action: Action) -> list[Filter]:
-        catalogue, config, command = self._catalogue, self._config, action.command
-        if action.kind in _TOOL_FILTERS:
-            chosen = catalogue.allowed(_TOOL_FILTERS[action.kind], config)
-            return [chosen] if chosen and chosen.builtin else []
-        if action.kind != "shell" and action.tool:
-            return []
-        origin = command.origin if command else Origin()
-        if not origin.protected and (holds_diff(text) or (not command and looks_numbered(text))):
-            origin = replace(origin, protected=True)
-        found: list[Filter] = []
-        if not command or origin.commands:
-            found = catalogue.agreeing(origin, as_displayed(text), config, custom=action.kind == "shell")
-        if found and not found[0].builtin:
-            return [] if action.does("selected") else found
-        if origin.protected or (action.does("search") and not action.only("search", "listing")):
-            return []
-        fallback = catalogue.allowed(FALLBACK, config) if action.kind == "shell" else None
-        return found[:_MOST_CANDIDATES] or ([fallback] if fallback else [])
-
     def _output(self, text: str, action: Action, context: StageContext) -> StageResult | None:
         config = self._config
-        candidates = self._candidates(text, action)
+        candidates = detection.candidates(text, action, self._catalogue, config)
         if not candidates or _is_shortened(text):
             return None
         if candidates[0].builtin and is_json(text):  # even a note of repeated lines would break it
@@ -93,8 +71,8 @@ class Rtk:
         repeatable = context.repeatable and all(item.spec.repeatable for item in candidates)
         recoverable = repeatable or (retains and len(text.encode(errors="replace")) <= config.raw_output_max_bytes)
         may_cap = recoverable and self._all_recognised(action, candidates) and not is_json(text)
-        shares = shares_of(candidates, action.command, self._catalogue)
-        result = shorten(text, shares, config, failed=context.failed, may_cap=may_cap)
+        scopes = scopes_of(candidates, action.command, self._catalogue)
+        result = shorten(text, scopes, config, failed=context.failed, may_cap=may_cap)
         chosen = self._catalogue.by_id[result.droppers[0]] if result.droppers else candidates[0]
         if not result.techniques or (result.lossy and chosen.builtin and len(text) - len(result.text) < _LEAST_CUT):
             return StageResult(text, filter_id=chosen.id)

@@ -6,9 +6,8 @@ from functools import lru_cache
 from itertools import dropwhile
 from typing import Literal
 
-from ...filters.selection import Origin
 from . import effects, shell
-from .shell import Pipeline, Simple, paths, word_set
+from .shell import Piped, Simple, paths, word_set
 
 # `run` is output that a filter may know; `selected` has been picked over or reshaped by the agent's own pipe.
 Kind = Literal["read", "diff", "search", "listing", "run", "selected"]
@@ -54,6 +53,15 @@ _WITHOUT_HUNKS = ("--stat", "--name-only", "--name-status", "--numstat", "--shor
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """What is known of the commands behind an output."""
+
+    commands: tuple[tuple[str, str], ...] = ()  # each as normalised and as written
+    opaque: bool = False  # one is a script runner, so the output may be any tool's
+    protected: bool = False  # one reads a file or prints a diff
+
+
+@dataclass(frozen=True, slots=True)
 class Command:
     kinds: frozenset[Kind]
     origin: Origin
@@ -89,7 +97,7 @@ def _understand(script: str) -> Command:
     simples = [simple for pipeline in pipelines for simple in pipeline]
     parts = tuple(" ".join(simple.words) for simple in simples)
     opens_file = any(map(script.__contains__, _OPENS_FILE)) or _holds_file(script)
-    printing: list[tuple[Pipeline, Kind]] = [
+    printing: list[tuple[Piped, Kind]] = [
         (pipeline, kind) for pipeline in pipelines if (kind := _pipeline_kind(pipeline, opens_file))
     ]
     kinds = frozenset[Kind]([kind for _, kind in printing])
@@ -127,7 +135,7 @@ def _holds_file(script: str) -> bool:
     return bool(starts) and ("(<" in script or "git show" in script or bool(_INNER_READ.search(script, min(starts))))
 
 
-def _pipeline_kind(pipeline: Pipeline, opens_file: bool) -> Kind | None:
+def _pipeline_kind(pipeline: Piped, opens_file: bool) -> Kind | None:
     if pipeline[-1].to_file:
         return None
     kind = _kind(pipeline[0], opens_file)
@@ -207,7 +215,7 @@ def _numbers_lines(simple: Simple) -> bool:
     return program in ("nl", "str_replace_editor", "open")
 
 
-def _search_options(pipeline: Pipeline) -> set[str]:
+def _search_options(pipeline: Piped) -> set[str]:
     """The letters of the options that its searches have."""
     letters: set[str] = set()
     for simple in pipeline:

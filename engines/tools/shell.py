@@ -72,12 +72,12 @@ class Simple:
     from_file: str = ""
 
 
-Pipeline = list[Simple]
+Piped = list[Simple]
 # Pipelines that are finished, and those to whose end a following pipe or redirect applies.
-_Flow = tuple[list[Pipeline], list[Pipeline]]
+_Flow = tuple[list[Piped], list[Piped]]
 
 
-def parse(script: str, depth: int = 0) -> list[Pipeline]:
+def parse(script: str, depth: int = 0) -> list[Piped]:
     if len(script) > _LONGEST_SCRIPT:
         raise Unparsed
     if _PLAIN.fullmatch(script):
@@ -113,8 +113,8 @@ def _walk(node: Node, depth: int) -> _Flow:
         return [], []
     if kind == "redirected_statement":
         return _redirected(node, depth + 1)
-    finished: list[Pipeline] = []
-    last: list[Pipeline] = []
+    finished: list[Piped] = []
+    last: list[Piped] = []
     for child in node.named_children:
         done, open_ends = _walk(child, depth + 1)
         if kind == "pipeline" and last:
@@ -125,7 +125,7 @@ def _walk(node: Node, depth: int) -> _Flow:
     return ([], finished + last) if kind in _GROUPS else (finished, last)
 
 
-def _piped(left: list[Pipeline], right: list[Pipeline]) -> list[Pipeline]:
+def _piped(left: list[Piped], right: list[Piped]) -> list[Piped]:
     if len(left) * len(right) > _DEEPEST or len(left[0]) > _DEEPEST:
         raise Unparsed
     return [before + after for before in left for after in right] or left
@@ -150,7 +150,7 @@ def _redirected(node: Node, depth: int) -> _Flow:
     return finished, last
 
 
-def _redirect(redirect: Node, pipelines: list[Pipeline]) -> None:
+def _redirect(redirect: Node, pipelines: list[Piped]) -> None:
     destination = redirect.child_by_field_name("destination")
     if destination is None or destination.type == "number":
         return

@@ -12,7 +12,7 @@ from ...filters import trust_project, validate_toml, verify
 from ...filters.importing import ImportReport, summary
 from ...filters.schema import FilterSpec
 from ...filters.selection import Diagnostic
-from ...filters.verify import Outcome
+from ...filters.verify import InlineResult
 from .shared import config_option, in_force, project_option, with_store
 from .tables import print_table
 
@@ -117,7 +117,7 @@ def new(filter_id: str, program: str | None, config: Path | None, project: Path 
     click.echo(path)
 
 
-def _print_problems(outcomes: list[Outcome], diagnostics: list[Diagnostic]) -> None:
+def _print_problems(outcomes: list[InlineResult], diagnostics: list[Diagnostic]) -> None:
     for outcome in outcomes:
         if not outcome.passed:
             click.echo(f"FAILED {outcome.filter_id}: {outcome.test_name}", err=True)

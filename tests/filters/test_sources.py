@@ -203,6 +203,16 @@ def test_the_gate_warns_of_a_custom_filter_that_loses_an_error():
     assert verdict.passed and problem.level == "warning" and "'error: no disk' at aggressive" in problem.message
 
 
+@pytest.mark.parametrize(
+    ("command", "warns"),
+    [("acme build", False), ("cd x && uv run bin/acme", False), (None, False), ("acne", True), ("acme --json", True)],
+)
+def test_the_gate_warns_of_a_test_whose_command_would_not_pick_the_filter(command, warns):
+    tests = [{"name": "t", "command": command, "input": "a", "expected": "a"}]
+    verdict = gate("global", match={"commands": ["acme"], "unlessCommands": ["--json"]}, tests=tests)
+    assert verdict.passed and ["would not be given" in found.message for found in verdict.diagnostics] == [True] * warns
+
+
 def test_the_gate_fails_a_built_in_with_a_bad_regex():
     unchecked = FilterSpec.model_validate(spec(rules={"dropPatterns": ["("]}), context="unchecked")
     assert not verify(Catalogue([Filter(unchecked, "builtin", "acme.json")])).passed

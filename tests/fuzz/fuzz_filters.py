@@ -12,10 +12,10 @@ import atheris
 
 with atheris.instrument_imports(include=["tersely", "tomllib"]):
     from tersely.config.rtk import RtkConfig
+    from tersely.engines.model.stage import StageContext
+    from tersely.engines.rtk.engine import Rtk
+    from tersely.engines.tools.actions import shell_action
     from tersely.filters import Catalogue, load_filters, verify
-    from tersely.filters.filter import Share
-    from tersely.filters.selection import Origin
-    from tersely.filters.shorten import shorten
 
 FOLDER = Path(tempfile.mkdtemp())
 OUTPUT = "\x1b[1macme é 2\r\n\nstderr: get a\n" + "get b\n" * 4 + "error: x\ud800\n  at 1\ndone"
@@ -53,9 +53,8 @@ def check(data):
         path.unlink()
     custom = Catalogue([item for item in catalogue.filters if not item.builtin], catalogue.diagnostics)
     verify(custom).model_dump_json()
-    custom.agreeing(Origin((("acme", "acme"),)), OUTPUT, RtkConfig())
-    for item in custom.filters:
-        assert len(shorten(OUTPUT, [Share(item)], RtkConfig(intensity="aggressive")).text) <= len(OUTPUT)
+    result = Rtk(RtkConfig(intensity="aggressive"), custom)(OUTPUT, StageContext("tool", shell_action("acme")))
+    assert result is None or result.text.strip()
 
 
 def filled(template, fields):

@@ -10,8 +10,7 @@ from ....config.model import Json, Model, Report
 from ....config.rtk import RtkConfig
 from ....engines import CompressedOutput, compress_output
 from ....filters.importing import FilterSummary, ImportReport, summary, validate_toml
-from ....filters.selection import Catalogue, Diagnostic
-from ....filters.shorten import FALLBACK
+from ....filters.selection import FALLBACK, Catalogue, Diagnostic
 from ...store.raw_output import RAW_ID, is_raw_id
 from .endpoint import Call, Endpoint
 
@@ -34,7 +33,7 @@ class Detection(Report):
     category: str
 
 
-class Trial(Report):
+class OutputTrial(Report):
     detection: Detection
     text: str
     compressed: bool
@@ -61,14 +60,14 @@ async def list_filters(call: Call) -> Filters:
     return Filters(filters=[summary(item) for item in catalogue.filters], diagnostics=catalogue.diagnostics)
 
 
-async def try_output(call: Call) -> Trial:
+async def try_output(call: Call) -> OutputTrial:
     """Run rtk and fold on one output."""
     asked, active = TrialRequest.parse(call.body), call.services.active
     settings = active.settings.with_changes({"enabled": True, "rtkConfig": call.body.get("config") or {}})
     catalogue = active.catalogue_for(settings)
     result = await asyncio.to_thread(compress_output, asked.text, asked.command, settings=settings, filters=catalogue)
     await call.services.recorder.retain(list(result.raws))
-    return Trial(
+    return OutputTrial(
         detection=_detection(result, asked, catalogue),
         text=result.text,
         compressed=result.text != asked.text,
@@ -117,7 +116,7 @@ async def purge_raw_output(call: Call) -> Purged:
 
 ENDPOINTS = [
     Endpoint("GET", "/context/rtk/filters", list_filters, Filters),
-    Endpoint("POST", "/context/rtk/test", try_output, Trial, TrialRequest),
+    Endpoint("POST", "/context/rtk/test", try_output, OutputTrial, TrialRequest),
     Endpoint("POST", "/context/rtk/import", import_filters, ImportReport, ImportRequest, omits_none=True),
     Endpoint("GET", "/context/rtk/raw-output/{id}", get_raw_output, None, path_pattern=f"^{RAW_ID}$"),
     Endpoint("DELETE", "/context/rtk/raw-output", purge_raw_output, Purged),

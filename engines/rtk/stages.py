@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import eq
 
-from ..config.rtk import RtkConfig
-from .failures import near_failures, notices, shows_failure, whole_failures
-from .filter import Share, run_builtins
-from .lines import Line, cap, fold_repeats, fold_similar, is_over, joined, split_lines
-from .terminal import as_displayed
+from ...config.rtk import RtkConfig
+from ...filters.failures import near_failures, notices, shows_failure, whole_failures
+from ...filters.filter import run_builtins
+from ...filters.lines import Line, fold_repeats, joined, split_lines
+from ...filters.selection import FALLBACK
+from ...filters.terminal import as_displayed
+from .cap import cap, fold_similar, is_over
+from .chains import Scope
 
-FALLBACK = "generic-output"
 _ENDS, _AGGRESSIVE_ENDS = 24, 16
 
 
@@ -24,18 +26,18 @@ class Shortened:
 
 
 def shorten(
-    text: str, shares: Sequence[Share], config: RtkConfig, *, failed: bool = False, may_cap: bool = True
+    text: str, scopes: Sequence[Scope], config: RtkConfig, *, failed: bool = False, may_cap: bool = True
 ) -> Shortened:
-    """`shares` are built-in filters, or one custom filter. `may_cap` is false where only known noise may go."""
-    first = shares[0].filter
-    kinds = {share.filter.spec.output for share in shares}
+    """`scopes` are built-in filters, or one custom filter. `may_cap` is false where only known noise may go."""
+    first = scopes[0].filter
+    kinds = {scope.filter.spec.output for scope in scopes}
     if "diff" in kinds:
         return Shortened(text)
     displayed = as_displayed(text)
     original = split_lines(displayed)
     aggressive, minimal = config.intensity == "aggressive", config.intensity == "minimal"
     is_log = kinds == {"log"} and first.id != FALLBACK
-    filters = not minimal and (not first.builtin or any(share.filter.has_rules for share in shares))
+    filters = not minimal and (not first.builtin or any(scope.filter.has_rules for scope in scopes))
     groups = is_log and config.enable_grouping and may_cap and not minimal
     caps = may_cap and not minimal and "data" not in kinds and (is_log or aggressive)
     caps = caps and is_over(len(original), len(text) + 1, config.max_lines_per_result, config.max_chars_per_result)
@@ -47,7 +49,8 @@ def shorten(
     if minimal:
         lines = [Line(line) for line in original]
     elif first.builtin:
-        lines, droppers = run_builtins(original, shares, aggressive=aggressive, failed=failed)
+        spans = {scope.filter: scope.span(original) for scope in scopes}
+        lines, droppers = run_builtins(original, spans, aggressive=aggressive, failed=failed)
     else:
         lines = first.run(text, aggressive=aggressive)
     if filters and (joined(lines) if first.builtin else as_displayed(joined(lines))) != displayed.removesuffix("\n"):
