@@ -8,13 +8,13 @@ that ends straight afterwards is still no dearer than without us.
 from collections.abc import Container, Sequence
 
 from ...config.settings import AgingConfig
-from ..fold.references import Target
 from ..model.history import History
 from ..model.record import Record, Rewrite
-from ..model.tokens import count_tokens
+from ..model.sources import Excerpt
 from ..tools.actions import Action
 from ..tools.envelopes import open_result
 from .outlines import excerpts, outline
+from .savings import Savings
 from .staleness import stale_positions
 
 _MARGIN = 4  # waiting gathers more into one checkpoint, so merely breaking even is too early
@@ -23,53 +23,58 @@ _LOOKS_PER_DOUBLING = 32
 _CHARACTERS_A_TOKEN = 3
 
 
-def checkpoint(history: History, config: AgingConfig, frozen: Container[int]) -> dict[int, Rewrite] | None:
+def checkpoint(
+    history: History, savings: Savings, config: AgingConfig, frozen: Container[int]
+) -> dict[int, Rewrite] | None:
     """The outlines to send from now on, by position."""
     turn = len(history.turn_starts)
     if turn % (turn // _LOOKS_PER_DOUBLING + 1):  # looking at ever wider intervals keeps the work linear
         return None
     stale = set(stale_positions(history, config, frozen))
+    if not stale:
+        return None
+    savings.catch_up(history)
     read, rewrite = config.cache_read_price, max(config.cache_write_price - config.cache_read_price, 0)
     cached_until = history.turn_starts[-1]
     chosen: dict[int, Rewrite] = {}
-    pointed_at: dict[int, list[Target]] = {}
+    pointed_at: dict[int, list[Excerpt]] = {}
     removed = resent = 0
     best, first, cost = 0.0, cached_until, 0.0
-    for position in range(len(history.records) - 1, min(stale, default=cached_until) - 1, -1):
-        record, tokens = history.records[position], history.sent_tokens(position)
+    for position in range(len(history.records) - 1, min(stale) - 1, -1):
+        record, tokens = history.records[position], savings.sent_tokens(position)
         if position in stale and (gain := _gain(record, tokens, pointed_at.get(position, ()))) and record.outline:
             chosen[position] = record.outline
             removed, tokens = removed + gain, tokens - gain
         elif position not in history.aged:
-            for target in record.targets:
+            for target in record.excerpts:
                 pointed_at.setdefault(target.position, []).append(target)
         resent += tokens if position < cached_until else 0
         # A conversation is expected to go on for as long again as it has lasted.
         worth = read * removed * (1 + turn) - _MARGIN * rewrite * resent
         if position in chosen and worth > best:
             best, first, cost = worth, position, rewrite * resent - read * removed
-    if not best or cost > read * history.tokens_saved + rewrite * history.writes_saved:
+    if not best or cost > read * savings.resent + rewrite * savings.written:
         return None
     taken = {position: plain for position, plain in chosen.items() if position >= first}
-    return _counted(history, taken, pointed_at)
+    return _counted(history, savings, taken, pointed_at)
 
 
 def _counted(
-    history: History, chosen: dict[int, Rewrite], pointed_at: dict[int, list[Target]]
+    history: History, savings: Savings, chosen: dict[int, Rewrite], pointed_at: dict[int, list[Excerpt]]
 ) -> dict[int, Rewrite] | None:
     """The gains were estimates: add the excerpts, and count for real."""
     outlines = {}
     for position, plain in chosen.items():
         record, kept = history.records[position], excerpts(pointed_at.get(position, ()))
         outlined = _aged(record, plain.text.removesuffix("\n") + "\n" + kept) if kept else plain
-        if record.tokens - outlined.tokens_saved < history.sent_tokens(position):
+        if record.tokens - outlined.tokens_saved < savings.sent_tokens(position):
             outlines[position] = outlined
-        elif record.targets and position not in history.aged:
+        elif record.excerpts and position not in history.aged:
             return None  # left whole, it would need lines that the other outlines no longer keep
     return outlines or None
 
 
-def _gain(record: Record, tokens: int, targets: Sequence[Target]) -> int:
+def _gain(record: Record, tokens: int, targets: Sequence[Excerpt]) -> int:
     """About how many of its tokens an outline would remove; 0 if too few."""
     if not record.action or tokens <= _LEAST_GAIN or not all(target.stands_alone for target in targets):
         return 0
@@ -84,6 +89,6 @@ def _outline(record: Record, action: Action) -> Rewrite:
 
 
 def _aged(record: Record, text: str) -> Rewrite:
-    before = record.rewrite
-    saved = before.saved | {"aging": record.tokens - count_tokens(text) - before.tokens_saved}
-    return Rewrite(text, saved, ("aging",), filter_id=before.filter_id, shortened=True)
+    return Rewrite(
+        text, record.replaced_by("aging", text), ("aging",), filter_id=record.rewrite.filter_id, shortened=True
+    )

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from ...filters.failures import is_notice, shows_failure
 from ...filters.lines import note, plural, split_lines
 from ...filters.terminal import as_displayed
-from ..fold.labels import brief
-from ..fold.references import Target
+from ..model.sources import Excerpt, brief
 from ..tools.actions import Action
 from ..tools.envelopes import Envelope
 from ..tools.gutters import gutter_of
@@ -54,7 +53,7 @@ def outline(opened: Envelope, action: Action) -> str:
     return opened.close([_outlined(output, action, way_back) for output in opened.outputs])
 
 
-def excerpts(targets: Sequence[Target]) -> str:
+def excerpts(targets: Sequence[Excerpt]) -> str:
     """The lines of one result that later notes point at."""
     if not targets:
         return ""

@@ -10,9 +10,9 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from ...config.settings import AgingConfig
-from ..fold.sources import file_name
 from ..model.history import History
 from ..model.record import Record
+from ..model.sources import file_name
 from ..tools.actions import Action
 
 _INSTRUCTION_FILE = re.compile(

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from ...config.settings import FoldConfig
 from ...filters.failures import shows_failure
 from ...filters.terminal import as_displayed, strip_escapes
+from ..model.sources import Excerpt, SentLines
 from ..tools.actions import Action
 from ..tools.gutters import Gutter, gutter_of, split_gutter, unpadded
 from ..tools.shapes import holds_diff, holds_hunk
 from .json_output import minify_documents
 from .prefixes import group_hits, group_paths, share_hit_files, share_log_prefixes
-from .references import SentText, Target
-from .sources import Source
+from .references import SentText
 from .tables import unpad
 
 Step = tuple[str, Callable[[list[str]], list[str]]]
@@ -22,11 +22,11 @@ Step = tuple[str, Callable[[list[str]], list[str]]]
 class Folded:
     text: str
     techniques: list[str] = field(default_factory=list)
-    source: Source | None = None  # what later results may refer to
-    targets: list[Target] = field(default_factory=list)
+    source: SentLines | None = None  # what later results may refer to
+    targets: list[Excerpt] = field(default_factory=list)
 
 
-def as_source(text: str, action: Action) -> Source | None:
+def as_source(text: str, action: Action) -> SentLines | None:
     """The lines of an output that goes out as it came."""
     if action.does("diff") or holds_diff(text):
         return None
@@ -92,7 +92,7 @@ def _gutter(text: str, lines: list[str], action: Action) -> Gutter | None:
     return gutter_of(text, lines, action)
 
 
-def _source(lines: list[str], gutter: Gutter | None) -> Source | None:
+def _source(lines: list[str], gutter: Gutter | None) -> SentLines | None:
     if len(lines) < 3:
         return None
-    return Source(gutter.contents, gutter.numbers) if gutter else Source(lines)
+    return SentLines(gutter.contents, gutter.numbers) if gutter else SentLines(lines)

@@ -2,13 +2,12 @@
 
 import re
 
+from ..model.sources import Label, SentLines, brief, file_name, one_source, patch_source
 from ..tools.actions import Action
-from .sources import Label, Source, file_name, one_source, patch_source
 
-Labelled = tuple[Label, Source | None]
+Labelled = tuple[Label, SentLines | None]
 
 _PATCHED_FILE = re.compile(r"\n\*\*\* (?:Update|Add) File: ([^\n]+)\n")
-_LONGEST_NAME = 48
 _FEWEST_MESSAGE_LINES = 10
 
 
@@ -32,11 +31,11 @@ def own_writing(action: Action) -> list[Labelled]:
         return [(Label("edit", path), patch_source(hunks)) for path, hunks in zip(parts[::2], parts[1::2])]
     label = Label("edit", action.files_written[0])
     if action.kind == "edit":
-        return [(label, one_source([Source(text.split("\n")) for text in action.new_texts]))]
+        return [(label, one_source([SentLines(text.split("\n")) for text in action.new_texts]))]
     # A here-document that writes several files could not be named by one of them.
     here_document = "<<" in action.script and len(action.files_written) == 1
     if here_document:
-        return [(label, Source(action.script.split("\n")))]
+        return [(label, SentLines(action.script.split("\n")))]
     return [(Label("edit", path), None) for path in dict.fromkeys(action.files_written)]  # they count as edits
 
 
@@ -44,9 +43,4 @@ def user_message(text: str) -> list[Labelled]:
     """Clients paste instructions and files into user messages, and agents then read the same files."""
     if text.count("\n") < _FEWEST_MESSAGE_LINES:
         return []
-    return [(Label("message", brief(text[: _LONGEST_NAME * 2])), Source(text.split("\n")))]
-
-
-def brief(name: str) -> str:
-    name = name.strip().partition("\n")[0].replace("`", "'")
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+    return [(Label("message", brief(text[:96])), SentLines(text.split("\n")))]

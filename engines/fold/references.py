@@ -12,7 +12,8 @@ from itertools import compress, count
 from typing import NamedTuple
 
 from ...filters.lines import note, plural
-from .sources import GAP, Label, Names, Source, ordinal
+from ..model.record import Record
+from ..model.sources import GAP, Excerpt, Label, Names, SentLines, ordinal
 
 _WINDOW = 3
 _TELLING = re.compile(r"\w")
@@ -21,22 +22,10 @@ _SHORTEST_OWN_RUN = 6  # within one text, only a long repeat is worth the break 
 _FURTHEST_UNNUMBERED = 5000  # lines; locating a run by its ends means searching the source up to it
 
 
-class Target(NamedTuple):
-    """The lines that a note points at, by the position of their entry in the conversation."""
-
-    position: int
-    source: Source
-    start: int
-    end: int
-    stands_alone: bool  # the note would find these lines without the rest of their source
-    note: str
-    hidden: str
-
-
 class Referred(NamedTuple):
     lines: list[str]
-    source: Source  # what of them later notes may point at
-    targets: list[Target]
+    source: SentLines  # what of them later notes may point at
+    targets: list[Excerpt]
 
 
 class _Run(NamedTuple):
@@ -51,12 +40,32 @@ class SentText:
 
     def __init__(self) -> None:
         self.names = Names()
-        self._sources: list[tuple[int, Label, Source]] = []
+        self._sources: list[tuple[int, Label, SentLines]] = []
         self._starts = [0]
         self._latest: dict[int, int] = {}
         self._withdrawn: set[int] = set()
+        self._last_label: tuple[str, Label] | None = None
 
-    def add(self, position: int, label: Label, source: Source) -> None:
+    def start_turn(self) -> None:
+        self._last_label = None
+
+    def note(self, position: int, record: Record) -> None:
+        for label, source in record.sources:
+            numbered = self._numbered(label, record)
+            if source:
+                self._add(position, numbered, source)
+
+    def _numbered(self, label: Label, record: Record) -> Label:
+        """The parts of one result share a number."""
+        call_id = record.entry.call_id
+        if not (call_id and self._last_label and self._last_label[0] == call_id):
+            self._last_label = call_id, self.names.numbered(label)
+            if record.action and label.verb != "read":  # a reader counts the reads within a chain too
+                for path in dict.fromkeys(record.action.files_read):
+                    self.names.numbered(Label("read", path))
+        return self._last_label[1]
+
+    def _add(self, position: int, label: Label, source: SentLines) -> None:
         self._latest.update(zip(_windows(source.lines, _WINDOW), count(self._starts[-1], _WINDOW)))
         self._sources.append((position, label, source))
         self._starts.append(self._starts[-1] + len(source.lines))
@@ -64,9 +73,9 @@ class SentText:
     def withdraw(self, position: int) -> None:
         self._withdrawn.add(position)
 
-    def refer(self, lines: list[str], own: Source, shortest: int) -> Referred:
+    def refer(self, lines: list[str], own: SentLines, shortest: int) -> Referred:
         """Refer to earlier texts, then to this text's own earlier lines."""
-        targets: list[Target] = []
+        targets: list[Excerpt] = []
         notes: list[tuple[int, int, str]] = []
         windows = _windows(own.lines)
         for run in self._runs(own, windows):
@@ -76,14 +85,14 @@ class SentText:
                 if where and _pays(lines[start + 1 : end - 1], where):
                     notes.append((start, end, where))
                     span, hidden = (start + run.shift, end + run.shift), "\n".join(lines[start + 1 : end - 1])
-                    targets.append(Target(position, source, *span, not where.endswith("match"), note(where), hidden))
+                    targets.append(Excerpt(position, source, *span, not where.endswith("match"), note(where), hidden))
         lines, own = _replaced(lines, own, notes)
         own_notes = _own_repeats(
             lines, own, _windows(own.lines) if notes else windows, max(shortest, _SHORTEST_OWN_RUN)
         )
         return Referred(*_replaced(lines, own, own_notes), targets)
 
-    def _runs(self, own: Source, windows: list[int]) -> list[_Run]:
+    def _runs(self, own: SentLines, windows: list[int]) -> list[_Run]:
         runs: list[_Run] = []
         reached = 0
         for at in compress(count(), map(self._latest.__contains__, windows)):
@@ -125,7 +134,7 @@ def _extent(ours: list[str], theirs: list[str], at: int, shift: int, reached: in
     return start, end
 
 
-def _own_repeats(lines: list[str], own: Source, windows: list[int], shortest: int) -> Iterator[tuple[int, int, str]]:
+def _own_repeats(lines: list[str], own: SentLines, windows: list[int], shortest: int) -> Iterator[tuple[int, int, str]]:
     if len(windows) - len(set(windows)) < shortest - _WINDOW:
         return
     first = dict(zip(reversed(windows), range(len(windows) - 1, -1, -1)))
@@ -151,12 +160,12 @@ def _own_repeats(lines: list[str], own: Source, windows: list[int], shortest: in
                 yield start, stop, where
 
 
-def _is_plain_to_find(source: Source, start: int, end: int) -> bool:
+def _is_plain_to_find(source: SentLines, start: int, end: int) -> bool:
     return source.is_found_by_number(start, end) or source.lines.index(source.lines[start]) == start
 
 
 def _worthwhile(
-    lines: list[str], own: Source, start: int, end: int, shortest: int, source: Source, shift: int
+    lines: list[str], own: SentLines, start: int, end: int, shortest: int, source: SentLines, shift: int
 ) -> Iterator[tuple[int, int]]:
     """The parts of a run that a note can stand for."""
     while end > start and not lines[end - 1]:  # the last line, which stays, must be one that shows
@@ -179,7 +188,7 @@ def _pays(hidden: list[str], where: str) -> bool:
     return sum(map(len, map(str.strip, hidden))) / 4 + 2 * len(hidden) >= 4 + len(where) / 3.5 + _LEAST_GAIN
 
 
-def _where(source: Source, start: int, end: int, name: str) -> str:
+def _where(source: SentLines, start: int, end: int, name: str) -> str:
     """The words of a note for the lines between a run's first and last."""
     if source.is_found_by_number(start, end):
         first, last = source.numbers[start + 1], source.numbers[end - 2]
@@ -193,7 +202,7 @@ def _where(source: Source, start: int, end: int, name: str) -> str:
     return f"{plural(span - 1, 'line')} as in {name} above" + f", {ordinal(earlier + 1)} match" * bool(earlier)
 
 
-def _replaced(lines: list[str], own: Source, notes: Iterable[tuple[int, int, str]]) -> tuple[list[str], Source]:
+def _replaced(lines: list[str], own: SentLines, notes: Iterable[tuple[int, int, str]]) -> tuple[list[str], SentLines]:
     sent: list[str] = []
     indexed: list[str] = []
     numbers: list[str] = []
@@ -205,6 +214,6 @@ def _replaced(lines: list[str], own: Source, notes: Iterable[tuple[int, int, str
         done = end - 1
     if not done:
         return lines, own
-    return sent + lines[done:], Source(
+    return sent + lines[done:], SentLines(
         indexed + own.lines[done:], [*numbers, *own.numbers[done:]] if own.numbers else ()
     )

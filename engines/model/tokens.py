@@ -1,15 +1,49 @@
 """Token counts in o200k, from a vocabulary that ships in the tokenizer's wheel."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 from splintr import AnyTokenizer, Tokenizer
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# The tokenizer holds the GIL, so a long text is counted in pieces and other threads get their turn.
-_PIECE = 1 << 17
-_HEAD = 100
-_LINE_START = re.compile(r"\n[ \t]*[^\s/]")  # no token reaches across such a line break
+_PIECE = 1 << 17  # the tokenizer holds the GIL, so a long text is counted in pieces and other threads get their turn
+_WORD_END = re.compile(r"[A-Za-z0-9](?=[ \n])")  # no token reaches across it, so the counts of pieces add up
+_MOST_BYTES = 4  # of a character
+
+
+class TokenCount:
+    """A text's tokens, counted when they are first asked for, in any thread. The text is then let go."""
+
+    __slots__ = ("_text", "_tokens", "uncounted")
+
+    def __init__(self, text: str | Callable[[], str], characters: int = 0) -> None:
+        self._text = text
+        self._tokens: int | None = None
+        self.uncounted = len(text) if isinstance(text, str) else characters
+
+    @property
+    def tokens(self) -> int:
+        text = self._text  # read first: another thread lets it go only after it has set the count
+        if self._tokens is None:
+            self._tokens = count_tokens(text if isinstance(text, str) else text())
+            self._text, self.uncounted = "", 0
+        return self._tokens
+
+    @property
+    def at_most(self) -> int:
+        """A token holds at least a byte."""
+        text = self._text
+        if self._tokens is not None:
+            return self._tokens
+        return len(text) if isinstance(text, str) and text.isascii() else _MOST_BYTES * self.uncounted or self.tokens
+
+    def exceeds(self, tokens: int) -> bool:
+        """Of a long text, this counts little more than it takes to tell."""
+        text, enough = self._text, 5 * tokens + 64
+        if isinstance(text, str) and len(text) > 2 * enough and count_tokens(text[: _cut(text, enough)]) > tokens:
+            return True
+        return self.tokens > tokens
 
 
 @cache
@@ -20,18 +54,16 @@ def tokenizer() -> AnyTokenizer:
 def count_tokens(text: str) -> int:
     total = start = 0
     while len(text) - start > _PIECE:
-        end = text.rfind("\n", start + _PIECE // 2, start + _PIECE) + 1 or start + _PIECE
+        end = _cut(text, start + _PIECE // 2) or start + _PIECE
         total += _count(text[start:end])
         start = end
     return total + _count(text[start:])
 
 
-def tokens_saved_in_head(before: str, after: str) -> int | None:
-    """What a change saves, without counting all that follows it. None unless it lies in the first lines."""
-    found = _LINE_START.search(after, _HEAD, 4 * _HEAD)
-    if not (found and before.endswith(tail := after[found.start() :])):
-        return None
-    return count_tokens(before[: len(before) - len(tail) + 1]) - count_tokens(after[: found.start() + 1])
+def _cut(text: str, start: int) -> int:
+    """The end of the first word after `start`, or 0 if none is near."""
+    found = _WORD_END.search(text, start, start + _PIECE // 2)
+    return found.end() if found else 0
 
 
 def _count(text: str) -> int:

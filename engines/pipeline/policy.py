@@ -7,8 +7,8 @@ from ...config.regex import AnyOf, command_pattern
 from ...config.settings import Mode, Settings, Step
 from ...filters.selection import Catalogue
 from ..caveman.engine import Caveman
+from ..fold import numbers
 from ..model.stage import Stage
-from ..rtk import gutter
 from ..rtk.engine import Rtk
 from ..tools.actions import Action
 
@@ -45,7 +45,7 @@ class Policy:
         modes: list[Mode] = [self.settings.default_mode]
         if self.settings.auto_trigger_tokens:
             modes.append(self.settings.auto_trigger_mode)
-        self.courses = {mode: self._course(mode) for mode in modes}
+        self.modes = {mode: self._stages(mode) for mode in modes}
         self._excluded_tools = {name.lower() for name in settings.exclude_tools}
         self._excluded_commands = AnyOf([command_pattern(c) for c in settings.exclude_commands], ignore_case=True)
 
@@ -57,7 +57,7 @@ class Policy:
         spellings = (action.script, *action.command.parts, *(written for _, written in action.command.origin.commands))
         return any(map(self._excluded_commands.search, spellings))
 
-    def _course(self, mode: Mode) -> ModeStages:
+    def _stages(self, mode: Mode) -> ModeStages:
         settings = self.settings
         steps = {"rtk": [Step(engine="rtk")], "standard": [Step(engine="caveman")]}.get(mode, [])
         if mode in ("stacked", "aggressive"):
@@ -67,7 +67,7 @@ class Policy:
             changes = step.changes() | ({"intensity": _HIGHEST[step.engine]} if mode == "aggressive" else {})
             if step.engine == "rtk" and (rtk := settings.rtk_config.with_changes(changes)).enabled:
                 stages.append(Stage("rtk", Rtk(rtk, self.catalogue)))
-                allowed = rtk.apply_to_tool_results and self.catalogue.allowed(gutter.FILTER_ID, rtk)
+                allowed = rtk.apply_to_tool_results and self.catalogue.allowed(numbers.FILTER_ID, rtk)
                 thins |= rtk.intensity == "aggressive" and bool(allowed)
             elif step.engine == "caveman" and (caveman := settings.caveman_config.with_changes(changes)).enabled:
                 stages.append(Stage("caveman", Caveman(caveman)))

@@ -65,11 +65,11 @@ def stats_of(outcome: PipelineResult, duration_ms: float) -> Stats:
     skipped = Counter([record.rewrite.skipped for record in records if record.rewrite.skipped])
     if outcome.mode == "aggressive" and outcome.signed_until:
         skipped["signed-history-not-aged"] = sum(1 for record in records[: outcome.signed_until] if record.action)
-    original = sum([record.tokens for record in records])
+    original, saved = sum([record.tokens for record in records]), engines.total()
     return Stats(
         original_tokens=original,
-        compressed_tokens=original - outcome.saved,
-        savings_percent=percent(outcome.saved, original),
+        compressed_tokens=original - saved,
+        savings_percent=percent(saved, original),
         mode=outcome.mode,
         techniques_used=sorted({technique for rewrite in rewrites for technique in rewrite.techniques}),
         rules_applied=sorted({rule for rewrite in rewrites for rule in rewrite.rules}),

@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 import orjson
 
-from ..model.conversation import Call
 from .commands import Command, understand
 
 ToolKind = Literal["shell", "read", "edit", "search", "listing", "prose", "instructions", "unknown"]
@@ -103,18 +102,22 @@ def fenced_action(assistant_text: str) -> Action | None:
     return shell_action(scripts[0]) if len(scripts) == 1 else unsure_action("bash")
 
 
-def action_of(call: Call) -> Action:
-    arguments = _parsed(call.arguments)
+def argument_texts(written: str) -> Iterator[str]:
+    return _strings(_parsed(written))
+
+
+def action_of(tool: str, written: str) -> Action:
+    arguments = _parsed(written)
     texts = tuple(_strings(arguments))
-    name = re.sub(r"[^a-z]", "", call.name.lower())
+    name = re.sub(r"[^a-z]", "", tool.lower())
     fields: dict[str, Any] = arguments if isinstance(arguments, dict) else {}
     path = next((value for key in _PATH_KEYS if isinstance(value := fields.get(key), str)), "")
     script = fields.get("command", fields.get("cmd"))
     if isinstance(script, list) and all(isinstance(word, str) for word in script):
         script = shlex.join(script)
     if isinstance(script, str) and not path and _SHELL_NAME.search(name):
-        return shell_action(script, call.name, texts)
-    if name == "exec" and (scripted := _scripted("\n".join(texts), call.name)):
+        return shell_action(script, tool, texts)
+    if name == "exec" and (scripted := _scripted("\n".join(texts), tool)):
         return scripted
 
     if name not in _KINDS:
@@ -122,10 +125,10 @@ def action_of(call: Call) -> Action:
     kind = _KINDS.get(name, "read" if path else "unknown")
     if "edit" in name and path and isinstance(script, str):  # one editor tool with subcommands
         kind = "read" if script == "view" else "edit"
-    identity = f"{call.name} {call.arguments}"
+    identity = f"{tool} {written}"
     if name == "writestdin":
         typed = str(fields.get("chars") or "")  # more than a key or two is a command for the shell that runs there
-        action = shell_action(typed if len(typed.strip()) > 3 else "", call.name)
+        action = shell_action(typed if len(typed.strip()) > 3 else "", tool)
         return replace(action, identity=identity, texts=texts, polls=str(fields.get("session_id")))
     if kind == "edit":
         paths = (path,) if path else tuple(found for text in texts for found in _PATCHED_FILE.findall(text))
@@ -134,7 +137,7 @@ def action_of(call: Call) -> Action:
         new = (edit.get(key) for edit in edits if isinstance(edit, dict) for key in _NEW_TEXT_KEYS)
         new_texts = tuple(text for text in new if isinstance(text, str))
         return Action(
-            call.name,
+            tool,
             kind,
             identity,
             "",
@@ -150,7 +153,7 @@ def action_of(call: Call) -> Action:
     subject = str(fields.get("pattern") or fields.get("query") or fields.get("description") or "")
     offset = fields.get("offset", 1)
     first_line = offset if type(offset) is int and name == "read" else 0
-    return Action(call.name, kind, identity, files_read=files_read, texts=texts, subject=subject, first_line=first_line)
+    return Action(tool, kind, identity, files_read=files_read, texts=texts, subject=subject, first_line=first_line)
 
 
 def _scripted(source: str, tool: str) -> Action | None:

@@ -27,6 +27,7 @@ const TECHNIQUES = {
   "rtk-truncate": "capped in length",
   "rtk-code-strip": "comments removed",
   "rtk-gutter": "line numbers thinned",
+  "fold-numbers": "line numbers thinned",
   caveman: "prose condensed",
   aging: "replaced by an outline",
   "fold-envelope": "wrapper unescaped",

@@ -8,13 +8,14 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 GAP = "\n"  # stands among indexed lines for what was not sent verbatim: no line can equal it
+_LONGEST_NAME = 48
 _MOST_NAMESAKES = 64
 _SLASH = re.compile(r"[/\\]")
 _NO_FOLDER = ("", ".", "..", "~")
 
 
 @dataclass(slots=True)
-class Source:
+class SentLines:
     """Lines as they were sent, without their gutter."""
 
     lines: list[str]
@@ -49,18 +50,30 @@ class Source:
         yield first, end
 
 
-def one_source(sources: Sequence[Source | None]) -> Source | None:
+def one_source(sources: Sequence[SentLines | None]) -> SentLines | None:
     """The parts of one result or edit, which a note names as a whole."""
     parts = [source for source in sources if source]
     if len(parts) < 2:
         return parts[0] if parts else None
     lines = [line for part in parts for line in (*part.lines, GAP)]
-    return Source(lines, [number for part in parts for number in (*(part.numbers or [""] * len(part.lines)), "")])
+    return SentLines(lines, [number for part in parts for number in (*(part.numbers or [""] * len(part.lines)), "")])
 
 
-def patch_source(patch: str) -> Source:
+def patch_source(patch: str) -> SentLines:
     """The lines that a patch leaves in its file."""
-    return Source([line[1:] if line[:1] in ("+", " ") else GAP for line in patch.split("\n")])
+    return SentLines([line[1:] if line[:1] in ("+", " ") else GAP for line in patch.split("\n")])
+
+
+class Excerpt(NamedTuple):
+    """The lines that a note points at, by the position of their entry in the conversation."""
+
+    position: int
+    source: SentLines
+    start: int
+    end: int
+    stands_alone: bool  # the note would find these lines without the rest of their source
+    note: str
+    hidden: str
 
 
 class Label(NamedTuple):
@@ -124,3 +137,8 @@ def file_name(path: str) -> str:
 def ordinal(number: int) -> str:
     suffix = "th" if 10 < number % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
     return f"{number}{suffix}"
+
+
+def brief(name: str) -> str:
+    name = name.strip().partition("\n")[0].replace("`", "'")
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
