@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ...engines.model.raw_output import RawOutput
 from ..store.database import Database, StoreError
@@ -21,6 +21,7 @@ _MOST_WAITING = 10_000
 
 class Recorder:
     def __init__(self, database: Database, raws: RawStore) -> None:
+        self.observers: list[Callable[[Exchange], None]] = []  # each gets every finished exchange at once
         self._database = database
         self._raws = raws
         self._finished: list[Exchange] = []
@@ -33,6 +34,8 @@ class Recorder:
         if len(self._finished) < _MOST_WAITING:
             self._finished.append(exchange)
         self._work.set()
+        for observe in self.observers:
+            observe(exchange)
 
     async def run(self) -> None:
         while True:

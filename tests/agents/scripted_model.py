@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 from compression import zstd
 from typing import NamedTuple
 
@@ -18,12 +19,16 @@ class Call(NamedTuple):
 class ScriptedModel:
     """A handler for `mock_upstream`. A step is a `Call`, text to say, or a function of the request that gives one."""
 
-    def __init__(self, steps):
+    def __init__(self, steps, pages):
         self.steps = steps
+        self.pages = pages  # what it answers to other routes, by path
+        self.name = secrets.token_hex(4)
         self.turns = []  # the requests of the main conversation that were accepted
         self.rejected = []
 
     async def __call__(self, request, body):
+        if request.path in self.pages:
+            return web.json_response(self.pages[request.path])
         route = request.path.rsplit("/", 1)[-1]
         if route == "count_tokens":
             return web.json_response({"input_tokens": len(body) // 4})
@@ -31,7 +36,7 @@ class ScriptedModel:
             return web.json_response({"error": {"message": "no such route"}}, status=404)
         encoding = request.headers.get("Content-Encoding")  # Codex with a ChatGPT login sends zstd
         asked = json.loads(zstd.decompress(body) if encoding == "zstd" else body)
-        if route == "messages" and (place := _first_bad_signature(asked["messages"])):
+        if route == "messages" and (place := _first_bad_signature(asked)):
             self.rejected.append(asked)
             error = {"type": "invalid_request_error", "message": f"{place}: Invalid `signature` in `thinking` block"}
             return web.json_response({"type": "error", "error": error}, status=400)
@@ -41,7 +46,7 @@ class ScriptedModel:
             step = self.steps[len(self.turns)] if len(self.turns) < len(self.steps) else DONE
             step = step(asked) if callable(step) else step
             self.turns.append(asked)
-        return _REPLIES[route](asked, step, f"call_{len(self.turns)}")
+        return _REPLIES[route](asked, step, f"call_{self.name}_{len(self.turns)}")
 
 
 def history(asked):
@@ -60,14 +65,24 @@ def _plain(value):
     return value
 
 
-def _signature(messages):
-    return hashlib.sha256(json.dumps(_plain(messages), sort_keys=True).encode()).hexdigest()
+def _signature(asked, until=None):
+    """It binds the model, the system prompt, the tools and all earlier messages, but no cache mark or billing line."""
+    messages = json.dumps(_plain(asked["messages"][:until]), sort_keys=True)
+    system = _plain({"content": asked.get("system", [])})["content"]
+    system = [block for block in system if not block["text"].startswith("x-anthropic-billing-header:")]
+    tools = {
+        tool["name"]: tool
+        for tool in _plain(asked.get("tools", []))
+        if not tool.get("defer_loading") or f'"{tool["name"]}", "type": "tool_reference"' in messages
+    }
+    bound = json.dumps([asked.get("model"), system, tools, messages], sort_keys=True)
+    return hashlib.sha256(bound.encode()).hexdigest()
 
 
-def _first_bad_signature(messages):
-    for at, message in enumerate(_plain(messages)):
+def _first_bad_signature(asked):
+    for at, message in enumerate(_plain(asked["messages"])):
         for position, block in enumerate(message["content"]):
-            if block["type"] == "thinking" and block["signature"] != _signature(messages[:at]):
+            if block["type"] == "thinking" and block["signature"] != _signature(asked, at):
                 return f"messages.{at}.content.{position}"
     return None
 
@@ -109,7 +124,7 @@ def _responses(asked, step, call_id):
 
 
 def _messages(asked, step, call_id):
-    thinking = {"type": "thinking", "thinking": "Next step.", "signature": _signature(asked["messages"])}
+    thinking = {"type": "thinking", "thinking": "Next step.", "signature": _signature(asked)}
     if isinstance(step, Call):
         block, stop = {"type": "tool_use", "id": call_id, "name": step.name, "input": step.arguments}, "tool_use"
         empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}

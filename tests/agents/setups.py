@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from agents.scripted_model import Call
 
 TASK = "Make the tests pass."
-KEY = "dummy-key"
+KEY = "sk-ant-api03-dummy"  # Claude Code fetches a policy only with a key of this form
 BUG, FIX = "return a - b", "return a + b"
 SOURCE = f"def add(a, b):\n    {BUG}\n" + "".join(f"\n\ndef times_{n}(a):\n    return a * {n}\n" for n in range(40))
 TESTS = "import calc\n\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n" + "".join(
@@ -31,6 +31,7 @@ class Setup:
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # under HOME
     ending: tuple = ()
+    pages: dict[str, dict] = field(default_factory=dict)  # the provider's other routes
 
     def script(self, path):
         if self.shell is None:
@@ -112,7 +113,13 @@ _QWEN_SETTINGS = {
     "env": {"OWN": KEY},
 }
 
+ANTHROPIC_PAGES = {
+    "/api/claude_code/settings": {"uuid": "u", "checksum": "sha256:0", "settings": {}},
+    "/api/claude_code/policy_limits": {"restrictions": {}},
+}
+
 SETUPS = {
+    "claude-at-anthropic": _claude(env={"ANTHROPIC_API_KEY": KEY}, pages=ANTHROPIC_PAGES),
     "claude": _claude(files={".claude/settings.json": json.dumps({"env": _ANTHROPIC})}),
     "claude-sonnet": _claude("--model", "claude-sonnet-4-5", env=_ANTHROPIC),
     "codex-code-mode": _codex(

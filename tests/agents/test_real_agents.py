@@ -1,90 +1,13 @@
 """Real agents through `tersely wrap`, against a scripted model. docs/agents.md says how to run this."""
 
-import asyncio
 import itertools
 import json
-import os
 import re
-import shlex
-import shutil
-import socket
-import subprocess
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
-from agents.scripted_model import DONE, ScriptedModel, history
-from agents.setups import FIX, KEY, RUN_TESTS, SETUPS, SOURCE, TESTS
-
-from support.servers import TERSELY, Upstream, free_port
-
-AGENTS_PATH = os.environ.get("REAL_AGENTS_PATH")
-pytestmark = pytest.mark.skipif(not AGENTS_PATH, reason="runs on request: set REAL_AGENTS_PATH (see docs/agents.md)")
-
-QUIET = {
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    "OPENCODE_DISABLE_MODELS_FETCH": "1",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "QWEN_USAGE_STATISTICS_ENABLED": "false",
-    "MSWEA_CONFIGURED": "1",
-    "MSWEA_COST_TRACKING": "ignore_errors",
-}
-
-
-@dataclass
-class User:
-    home: Path
-    upstream: Upstream
-    setup: object
-
-    @property
-    def source(self):
-        return self.home / "project/calc.py"
-
-    def filled(self, text):
-        return text.replace("$U", self.upstream.url)
-
-    def move_in(self):
-        if not shutil.which(self.setup.program, path=AGENTS_PATH):
-            pytest.skip(f"{self.setup.program} is not in REAL_AGENTS_PATH")
-        for name, text in (self.setup.files | {"project/calc.py": SOURCE, "project/test_calc.py": TESTS}).items():
-            (self.home / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.home / name).write_text(self.filled(text))
-        subprocess.run(["git", "init", "-q", self.source.parent], check=True)
-        return self
-
-    async def run(self, command, steps, **variables):
-        model = self.upstream.handler = ScriptedModel(steps)
-        env = {name: self.filled(value) for name, value in self.setup.env.items()}
-        env |= {"HOME": str(self.home), "PATH": f"{AGENTS_PATH}:/usr/bin:/bin", **QUIET, **variables}
-        process = await asyncio.create_subprocess_exec(
-            *command,
-            cwd=self.source.parent,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
-        try:
-            output = (await asyncio.wait_for(process.communicate(), 180))[0].decode(errors="replace")
-        finally:
-            if process.returncode is None:
-                process.terminate()
-        assert process.returncode == 0, output
-        return model, output
-
-    async def wrap(self, *options, steps=None, **variables):
-        command = [TERSELY, "wrap", *options, self.setup.program, "--", *self.setup.args]
-        return await self.run(command, steps or self.setup.script(str(self.source)), **variables)
-
-
-@pytest.fixture(autouse=True)
-def _no_network():
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run real agents inside `unshare -n`"
-
-
-def signatures(asked):
-    return json.dumps(asked).count('"signature"')
+from agents.scripted_model import history
+from agents.setups import FIX, KEY, RUN_TESTS, SETUPS
 
 
 def size(model):
@@ -92,12 +15,11 @@ def size(model):
 
 
 @pytest.mark.parametrize("name", SETUPS)
-async def test_the_task_is_finished_with_smaller_requests(name, tmp_path, upstream):
+async def test_the_task_is_finished_with_smaller_requests(name, tmp_path, upstream, user_of):
     setup = SETUPS[name]
-    plain, _ = await User(tmp_path / "a", upstream, setup).move_in().wrap(TERSELY_COMPRESSION='{"enabled": false}')
-    user = User(tmp_path / "b", upstream, setup).move_in()
-    # Nothing listens on this proxy, and only the mock's own port is exempt from it.
-    dead_end = {"HTTP_PROXY": f"http://127.0.0.1:{free_port()}", "NO_PROXY": upstream.url.removeprefix("http://")}
+    plain, _ = await user_of(setup, "a").wrap(TERSELY_COMPRESSION='{"enabled": false}')
+    user = user_of(setup, "b")
+    dead_end = {"NO_PROXY": upstream.url.removeprefix("http://")}  # only the mock's own port is exempt from the proxy
     mode = {"TERSELY_COMPRESSION": '{"defaultMode": "rtk"}'} if name == "aider" else {}  # it has nothing to fold
     model, output = await user.wrap(**dead_end, **mode)
     (tmp_path / "requests.json").write_text(json.dumps({"plain": plain.turns, "compressed": model.turns}, indent=1))
@@ -111,7 +33,7 @@ async def test_the_task_is_finished_with_smaller_requests(name, tmp_path, upstre
     if name != "aider":  # it rewrites its own history
         for earlier, later in itertools.pairwise(map(history, model.turns)):
             assert later[: len(earlier)] == earlier
-    for request in (each for each in upstream.received if b'"model"' in each.body):
+    for request in (each for each in upstream.received + user.network.provider.received if b'"model"' in each.body):
         sent = request.headers.get("x-api-key") or request.headers.get("Authorization", "").removeprefix("Bearer ")
         assert sent == KEY
     assert {file: (user.home / file).read_text() for file in setup.files} == {
@@ -122,8 +44,8 @@ async def test_the_task_is_finished_with_smaller_requests(name, tmp_path, upstre
 
 
 @pytest.mark.parametrize("name", ["claude", "codex-code-mode", "opencode", "mini", "qwen-providers"])
-async def test_a_held_key_is_used_and_the_agent_finds_raw_output(name, tmp_path, upstream):
-    user = User(tmp_path, upstream, SETUPS[name]).move_in()
+async def test_a_held_key_is_used_and_the_agent_finds_raw_output(name, tmp_path, upstream, user_of):
+    user = user_of(SETUPS[name])
     (tmp_path / "tersely.toml").write_text(f"""
         dataDir = "{tmp_path}/state"
         upstreams.main = {{ url = "{upstream.url}/v1", apiKeyEnv = "HELD" }}
@@ -142,20 +64,12 @@ async def test_a_held_key_is_used_and_the_agent_finds_raw_output(name, tmp_path,
     assert keys - {None} in ({"held"}, {"Bearer held"})
 
 
-async def test_claude_resumes_with_the_printed_command(tmp_path, upstream):
-    user = User(tmp_path, upstream, SETUPS["claude"]).move_in()
-    _, output = await user.wrap()
-    printed = shlex.split(re.search("to resume, .*: tersely (.* --resume [0-9a-f-]{36})\n", output)[1])
-    model, _ = await user.run([TERSELY, *printed, "-p", "Go on."], [])
-    assert not model.rejected
-    assert signatures(model.turns[-1]) == 5
-
-
-async def test_claude_resumed_without_tersely_drops_its_thinking(tmp_path, upstream):
-    user = User(tmp_path, upstream, SETUPS["claude"]).move_in()
+async def test_a_setting_that_qwen_saves_is_kept(user_of):
+    setup = SETUPS["qwen-providers"]
+    user = user_of(replace(setup, args=["mcp", "add", "--scope", "user", "notes", "cat"]))
+    user.write({name: f"// mine\n{text}" for name, text in setup.files.items()})
     await user.wrap()
-    for rejected in ([5], []):  # one 400, the first time only
-        model, output = await user.run(["claude", "--continue", "-p", "Go on."], [])
-        assert [signatures(each) for each in model.rejected] == rejected
-        assert [signatures(each) for each in model.turns] == [0]
-        assert output.strip() == DONE
+    saved = (user.home / ".qwen/settings.json").read_text()
+    assert "// mine" in saved
+    assert '"notes"' in saved
+    assert set(re.findall(r"http://[^/]+", saved)) == {user.upstream.url}

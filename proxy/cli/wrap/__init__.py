@@ -35,7 +35,7 @@ class _NotFound(click.ClickException):
 @project_option
 @click.argument("words", metavar="AGENT [-- ARGS] | -- COMMAND", nargs=-1, required=True, type=click.UNPROCESSED)
 def command(words: tuple[str, ...], combo: str | None, config: Path | None, **flags: Any) -> None:
-    """Run an agent through a proxy of its own, and print what that saved. None of its files is edited."""
+    """Run an agent through a proxy of its own, and print what that saved."""
     env = environment()
     if not (program := shutil.which(words[0])):
         raise _NotFound(f"{words[0]}: no such program on PATH")
@@ -53,9 +53,10 @@ def command(words: tuple[str, ...], combo: str | None, config: Path | None, **fl
             code = asyncio.run(_run(launch))
     with contextlib.suppress(OSError):  # the terminal may be gone
         click.echo(f"tersely: {tally.summary()}", err=True)
-        if launch.resume_args and tally.requests:
-            again = _resume_command(words[0], launch.resume_args(), combo=combo, config=config, **flags)
-            click.echo(f"tersely: to resume, use this and not a plain `{words[0]}`: {again}", err=True)
+        if launch.resume and tally.requests:
+            reason, args = launch.resume
+            again = _resume_command(words[0], args, combo=combo, config=config, **flags)
+            click.echo(f"tersely: to resume, use this ({reason}): {again}", err=True)
     end_like(code)
 
 
@@ -70,7 +71,8 @@ def _check_our_key_stays(startup: Startup, env: dict[str, str]) -> None:
 async def _run(launch: Launch) -> int:
     async with contextlib.AsyncExitStack() as proxies:
         for route in launch.routes.opened:
-            await proxies.enter_async_context(serving(route.startup, route.listener))
+            _, services = await proxies.enter_async_context(serving(route.startup, route.listener))
+            services.recorder.observers += launch.observers
         asyncio.get_running_loop().call_soon(tokenizer)  # it loads while the agent starts
         return await run_to_end([launch.program, *launch.args], launch.env)
 

@@ -1,4 +1,4 @@
-"""A program about to be started. An agent's set-up changes its arguments and environment, never its files."""
+"""A program about to be started. An agent's set-up changes its arguments and environment."""
 
 import contextlib
 import re
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ....config.errors import UserError
 from ....config.options import Options
+from ...telemetry.exchange import Exchange
 from .routes import LOOPBACK, Routes
 
 _ASK_SECONDS = 60
@@ -24,7 +25,12 @@ class Launch:
     routes: Routes
     scratch: Path  # owner-only, and removed afterwards
     afterwards: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
-    resume_args: Callable[[], list[str]] | None = None
+    observers: list[Callable[[Exchange], None]] = field(default_factory=list)  # each gets every finished request
+    resume: tuple[str, list[str]] | None = None  # why the program's own way to resume will not do, and its arguments
+
+    @property
+    def data_dir(self) -> Path:
+        return self.routes.options.data_dir
 
     @property
     def home(self) -> Path:
@@ -73,12 +79,14 @@ class Launch:
         path.write_text(text, "utf-8")
         return path
 
-    def ask(self, *args: str, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
+    def ask(
+        self, *args: str, cwd: Path | None = None, env: dict[str, str] | None = None
+    ) -> subprocess.CompletedProcess[str]:
         """Run one of the program's own commands that only reports."""
         try:
             return subprocess.run(
                 [self.program, *args],
-                env=self.env,
+                env=env or self.env,
                 cwd=cwd,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,

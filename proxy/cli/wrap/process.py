@@ -63,3 +63,16 @@ def end_like(code: int) -> NoReturn:
             signal.signal(-code, signal.SIG_DFL)
         signal.raise_signal(-code)
     raise SystemExit(128 - code if code < 0 else code)
+
+
+def is_running(pid: int) -> bool:
+    """Never on Windows, where asking would signal it, and where a file that is in use cannot be replaced anyway."""
+    if sys.platform == "win32":
+        return False
+    try:
+        os.kill(pid, 0)
+    except OSError, OverflowError:  # gone, or another user's
+        return False
+    with contextlib.suppress(OSError):  # in a container, often nobody collects a process that has ended
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] != b"Z"
+    return True

@@ -57,7 +57,7 @@ class Routes:
     def __init__(self, startup: Startup, flags: dict[str, str | None], combo: Combo | None) -> None:
         self.opened: list[Route] = []
         self._startup = startup
-        self._options = startup.options
+        self.options = startup.options
         self._flags = flags
         self._combo = combo
 
@@ -74,7 +74,7 @@ class Routes:
         """The flag, else the program's own base URL. The result is a URL or the name of an upstream."""
         if flagged := self.flagged(api):
             return flagged
-        configured = getattr(self._options, api.field)
+        configured = getattr(self.options, api.field)
         names = [target or configured for target in self._targets()]
         if all(name in self._startup.upstream_keys for name in names):
             return names[0]  # the program's own key and host play no part
@@ -91,7 +91,7 @@ class Routes:
         return own
 
     def base(self, api: Api, upstream: str) -> str:
-        named = self._options.upstreams.get(upstream)
+        named = self.options.upstreams.get(upstream)
         return named.url if named else upstream.rstrip("/") + api.added
 
     def open(self, api: Api, upstream: str) -> Route:
@@ -123,7 +123,7 @@ class Routes:
                 connection.request("GET", "/healthz")
                 return b'"tersely"' in connection.getresponse().read(200)
             except OSError, HTTPException:
-                return parts.port == self._options.port  # left over from a `tersely serve` that has ended
+                return parts.port == self.options.port  # left over from a `tersely serve` that has ended
 
     def _targets(self) -> list[str | None]:
         """None stands for the route's own upstream."""
@@ -134,15 +134,15 @@ class Routes:
         """The upstreams that a request may reach, or none if the combo is not safe with this route's key."""
         names = [target or upstream for target in self._targets()]
         held = [name for name in names if name in self._startup.upstream_keys]
-        others = [self._options.upstreams[n].url if n in self._options.upstreams else base for n in {*names} - {*held}]
+        others = [self.options.upstreams[n].url if n in self.options.upstreams else base for n in {*names} - {*held}]
         remote = [url for url in others if not is_loopback(urlsplit(url).hostname or "")]
         if held:  # the program's own key is replaced, so only a local server that needs none can take part
             return [] if remote or base in others else names
         return names if all(same_host(url, base) for url in remote) else []
 
     def _options_for(self, upstream: str, held: Collection[str], key: str) -> Options:
-        named = self._options.upstreams
-        return self._options.model_copy(
+        named = self.options.upstreams
+        return self.options.model_copy(
             update={
                 "host": LOOPBACK,
                 "upstream": upstream,

@@ -8,89 +8,14 @@ import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from aiohttp import web
 
-from support.servers import TERSELY, clean_environment, free_port, mock_upstream
+from support.servers import TERSELY, free_port, mock_upstream
 from support.wire import open_stream
-from tersely.config.combos import Combo
+from support.wrapping import ANTHROPIC, GOLDEN, OPENAI, OTHER, OWN, upstreams
 from tersely.config.errors import UserError
-from tersely.config.options import load
-from tersely.proxy.cli.wrap.agents import AGENTS, ANY_COMMAND
-from tersely.proxy.cli.wrap.launch import Launch
-from tersely.proxy.cli.wrap.routes import Routes
-
-OPENAI, ANTHROPIC = "https://api.openai.com/v1", "https://api.anthropic.com/v1"
-OWN, OTHER = "https://own.invalid/api/v2", "https://other.invalid/v1"
-GOLDEN = Path(__file__).parents[3] / "golden/test-pytest/pytest-9.2.0-verbose-pass.txt"
-CLIENT = f"""
-import json, os, re, subprocess, sys, urllib.request
-def post(url, headers):
-    call = {{"id": "1", "type": "function", "function": {{"name": "bash", "arguments": '{{"command": "pytest -v"}}'}}}}
-    result = {{"role": "tool", "tool_call_id": "1", "content": open({str(GOLDEN)!r}).read()}}
-    body = {{"model": "m", "messages": [{{"role": "assistant", "tool_calls": [call]}}, result]}}
-    return urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)).read().decode()
-def chat():
-    bearer = {{"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}}
-    return post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", bearer)
-"""
-
-
-class Machine:
-    def __init__(self, home):
-        self.home = home
-        self.env = clean_environment(home / "data", HOME=str(home), PATH=f"{home}/bin:/usr/bin:/bin")
-        self.launches = []
-
-    def write(self, files):
-        for name, content in files.items():
-            (self.home / name).parent.mkdir(parents=True, exist_ok=True)
-            text = json.dumps(content) if isinstance(content, dict) else content
-            (self.home / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-
-    def install(self, name, script):
-        self.write({f"bin/{name}": script if script.startswith("#!") else f"#!{sys.executable} -S\n{CLIENT}\n{script}"})
-        (self.home / "bin" / name).chmod(0o700)
-
-    async def wrap(self, *words, **env):
-        process = await asyncio.create_subprocess_exec(
-            TERSELY, "wrap", *words, env=self.env | env, stdin=subprocess.PIPE, stdout=-1, stderr=-1
-        )
-        out, err = await asyncio.wait_for(process.communicate(b"typed"), 60)
-        return process.returncode, out.decode(), err.decode()
-
-    def plan(self, command, env=None, files=None, combo=None, **flags):
-        """Set an agent up without starting it."""
-        self.write(files or {})
-        name, *args = command.split()
-        env = self.env | (env or {})
-        routes = Routes(load(env=env, **flags), flags, combo and Combo.parse(combo))
-        scratch = self.home / f"scratch-{len(self.launches)}"
-        scratch.mkdir()
-        self.launches.append(launch := Launch(str(self.home / "bin" / name), args, env, routes, scratch))
-        AGENTS.get(name, ANY_COMMAND)(launch)
-        routes.check()
-        return launch
-
-
-@pytest.fixture
-def machine(tmp_path, monkeypatch):
-    machine = Machine(tmp_path)
-    (tmp_path / "project/.git").mkdir(parents=True)
-    monkeypatch.chdir(tmp_path / "project")
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
-    machine.install("codex", '#!/bin/sh\necho "$LOGIN" >&2; test -n "$LOGIN"')
-    machine.install("opencode", '#!/bin/sh\ncat "$HOME/opencode-$1"')
-    yield machine
-    for route in (route for launch in machine.launches for route in launch.routes.opened):
-        route.listener.close()
-
-
-def upstreams(launch):
-    return [route.upstream for route in launch.routes.opened]
 
 
 async def test_each_key_reaches_its_own_host_and_the_streams_and_exit_code_are_kept(machine, upstream):
@@ -133,25 +58,6 @@ async def test_a_combo_with_a_held_key_raw_output_and_the_savings_of_one_run(mac
     assert (code, out) == (0, GOLDEN.read_text())
     assert re.match(r"tersely: 1 request, [1-9][\d,]+ of", err)
     assert upstream.last.headers["Authorization"] == "Bearer held"
-
-
-async def test_claude_is_pointed_past_its_settings_and_its_resume_command_is_printed(machine, upstream):
-    settings = json.dumps({"env": {"ANTHROPIC_BASE_URL": upstream.url}})
-    machine.write({".claude/settings.json": settings})
-    machine.install(
-        "claude",
-        """
-given = json.load(open(sys.argv[2]))
-print(given["model"], sys.argv[3:])
-post(given["env"]["ANTHROPIC_BASE_URL"] + "/v1/messages", {"anthropic-version": "2023-06-01"})
-sessions = os.path.expanduser("~/.claude/projects/" + re.sub("[^a-zA-Z0-9]", "-", os.getcwd()))
-os.makedirs(sessions)
-open(sessions + "/the-id.jsonl", "w")""",
-    )
-    code, out, err = await machine.wrap("--project", ".", "claude", "--", "--settings", '{"model": "m"}', "-p", "x")
-    assert (code, out, upstream.last.path) == (0, "m ['-p', 'x']\n", "/v1/messages")
-    assert err.endswith("tersely wrap --project . claude -- --resume the-id\n")
-    assert (machine.home / ".claude/settings.json").read_text() == settings
 
 
 async def test_an_http_proxy_is_bypassed_and_failures_go_to_the_log(machine):
@@ -306,18 +212,6 @@ def test_codex_keeps_its_stored_credentials_from_another_upstream(machine):
         launch = machine.plan("codex exec -c a=1 task", {"LOGIN": "Logged in using ChatGPT"}, files, upstream=OTHER)
         assert launch.args[:3] + launch.args[-2:] == ["exec", "-c", "a=1", 'model_provider="tersely-wrap"', "task"]
         assert not re.search("env_key|openai_base_url", " ".join(launch.args))
-
-
-def test_qwen_saves_its_settings_to_a_copy_and_its_other_files_at_home(machine):
-    launch = machine.plan("qwen -m b", files={".qwen/settings.json": QWEN_OWN, ".qwen/QWEN.md": "old"})
-    copy = Path(launch.env["QWEN_HOME"])
-    entries = json.loads((copy / "settings.json").read_text())["modelProviders"]["openai"]
-    assert [entry["baseUrl"] for entry in entries] == [OTHER, launch.routes.opened[0].url]
-    for name in ("QWEN.md", "new.md"):
-        (copy / name).write_text("new")
-    launch.afterwards.close()
-    found = {path.name: path.read_text() for path in (machine.home / ".qwen").iterdir()}
-    assert found == {"settings.json": json.dumps(QWEN_OWN), "QWEN.md": "new", "new.md": "new"}
 
 
 NAMED = {"held": {"url": OTHER, "apiKeyEnv": "HELD"}, "open": {"url": OTHER}, "own": {"url": OWN}}

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ....config.errors import UserError
-from ....config.model import Json, merged
-from .launch import Launch
-from .routes import ANTHROPIC, OPENAI, Api, Route, is_base_url, same_host
-from .their_files import parse_json, read_json, table
+from .....config.errors import UserError
+from .....config.model import Json, merged
+from ..launch import Launch
+from ..routes import ANTHROPIC, OPENAI, Api, Route, is_base_url, same_host
+from ..their_files import parse_json, read_json, table
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 _ANTHROPIC_SDK = "@ai-sdk/anthropic"

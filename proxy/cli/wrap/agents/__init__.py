@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from . import claude, codex, opencode, qwen, variables
-from .launch import Launch
+from .. import variables
+from ..launch import Launch
+from . import claude, codex, opencode, qwen
 
 AGENTS: dict[str, Callable[[Launch], None]] = {
     "claude": claude.point,

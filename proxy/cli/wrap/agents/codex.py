@@ -6,11 +6,11 @@ import tomllib
 from functools import reduce
 from pathlib import Path
 
-from ....config.errors import UserError
-from ....config.model import Json, merged
-from .launch import Launch
-from .routes import OPENAI, Route, Unclear, same_host
-from .their_files import in_files, read_toml, table
+from .....config.errors import UserError
+from .....config.model import Json, merged
+from ..launch import Launch
+from ..routes import OPENAI, Route, Unclear, same_host
+from ..their_files import in_files, read_toml, table
 
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
 _OVERRIDE = ("-c", "--config")

@@ -1,22 +1,20 @@
 """Qwen Code. A model in `modelProviders` has its own base URL; for any other, `--openai-base-url` comes first."""
 
-import json
-import shutil
 import sys
 from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ....config.errors import UserError
-from ....config.model import Json, merged
-from .launch import Launch
-from .routes import OPENAI, Route, Unclear, same_host
-from .their_files import agreed, in_files, in_variables, read_json, table
+from .....config.errors import UserError
+from .....config.model import Json, merged
+from ..launch import Launch
+from ..mirror import mirror
+from ..routes import OPENAI, Route, Unclear, same_host
+from ..their_files import agreed, in_files, in_variables, read_json, table
 
 _URL = "OPENAI_BASE_URL"
 _SETTINGS = "settings.json"
-_OUR_KEY = "TERSELY_WRAP_KEY"
 _SYSTEM = {"darwin": "/Library/Application Support/QwenCode", "win32": "C:/ProgramData/qwen-code"}
 
 
@@ -80,31 +78,11 @@ def _point_entry(launch: Launch, folder: Path, settings: Json, model: object) ->
     route = launch.routes.open(OPENAI, launch.routes.choose(OPENAI, lambda: own))
     if not (route.key or same_host(route.upstream, own) or launch.routes.is_tersely(own)):
         raise UserError(f"the key of the model {entry.get('id')} is not meant for {route.upstream}; add one for that")
-    for each in [each for each in _entries(settings) if each.get("baseUrl", "") == own]:
-        each |= {"baseUrl": route.url} | ({"envKey": _OUR_KEY} if route.key else {})
+    if not own:
+        raise UserError(f"give the model {entry.get('id')} a baseUrl in {folder / _SETTINGS}")
     if route.key:
-        launch.env[_OUR_KEY] = route.key
-    if picked == own:
-        settings["model"]["baseUrl"] = route.url
-    _use_copy(launch, folder, settings)
+        entries = (each for each in _entries(settings) if each.get("baseUrl") == own)
+        launch.env |= {str(each.get("envKey") or "OPENAI_API_KEY"): route.key for each in entries}
+    copy = mirror(launch, folder / _SETTINGS, {own: route.url})
+    launch.env = {"QWEN_RUNTIME_DIR": str(folder)} | launch.env | {"QWEN_HOME": str(copy.parent)}
     return route
-
-
-def _use_copy(launch: Launch, folder: Path, settings: Json) -> None:
-    """Qwen Code saves the base URL in use, so it gets a copy of its settings, among links to all its other files."""
-    copy = launch.write(f"qwen/{_SETTINGS}", json.dumps(settings)).parent
-    for path in folder.iterdir():
-        if not path.name.startswith(_SETTINGS):
-            (copy / path.name).symlink_to(path)
-    launch.env = {"QWEN_RUNTIME_DIR": str(folder)} | launch.env | {"QWEN_HOME": str(copy)}
-    launch.afterwards.callback(_keep_new_files, copy, folder)
-
-
-def _keep_new_files(copy: Path, folder: Path) -> None:
-    for path in copy.iterdir():
-        if path.is_symlink() or path.name.startswith(_SETTINGS):
-            continue
-        if path.is_dir():
-            shutil.copytree(path, folder / path.name, dirs_exist_ok=True)
-        else:
-            shutil.copy2(path, folder)

@@ -1,0 +1,95 @@
+"""What is particular to the real Claude Code: an organisation's policy, and resuming without tersely."""
+
+import asyncio
+import json
+import os
+import re
+import signal
+from dataclasses import replace
+
+import pytest
+from agents.scripted_model import DONE, Call, history
+from agents.setups import ANTHROPIC_PAGES, BUG, FIX, RUN_TESTS, SETUPS
+
+AT_ANTHROPIC = SETUPS["claude-at-anthropic"]
+DENY_BASH = {"uuid": "u", "checksum": "sha256:0", "settings": {"permissions": {"deny": ["Bash"]}}}
+WITH_POLICY = replace(AT_ANTHROPIC, pages=ANTHROPIC_PAGES | {"/api/claude_code/settings": DENY_BASH})
+RESUME = ["claude", "--continue", "-p", "Go on.", "--allowedTools", "Bash,Read,Edit"]
+
+
+def signatures(asked):
+    return json.dumps(asked["messages"]).count('"signature"')
+
+
+def assert_it_went_on(before, after):
+    assert not after.rejected
+    assert history(after.turns[0])[: len(history(before.turns[-1]))] == history(before.turns[-1])
+    assert signatures(after.turns[0]) == signatures(before.turns[-1]) + 1
+
+
+async def test_the_policy_and_the_request_are_as_without_tersely(user_of):
+    direct_user, user = user_of(WITH_POLICY, "a"), user_of(WITH_POLICY, "b")
+    direct, _ = await direct_user.run(["claude", *WITH_POLICY.args], [])
+    wrapped, output = await user.wrap(steps=[DONE])
+    assert "1 request" in output
+    assert "thinking-binding-controls" in user.network.provider.last.headers["anthropic-beta"]
+    (one,), (other,) = direct.turns, wrapped.turns
+    assert "Bash" not in [tool["name"] for tool in other["tools"]]
+    assert (other["tools"], [*other]) == (one["tools"], [*one])
+    assert other["system"][2] == one["system"][2]
+    assert other["system"][2]["cache_control"]["scope"] == "global"
+
+
+async def test_a_policy_that_would_be_lost_stops_it(user_of, upstream):
+    user = user_of(WITH_POLICY)
+    await user.run(["claude", *WITH_POLICY.args], [])
+    _, output = await user.wrap("--anthropic-upstream", upstream.url, code=1, ANTHROPIC_AUTH_TOKEN="other")
+    assert "policy" in output
+    assert not upstream.received
+
+
+@pytest.mark.parametrize("name", ["claude-at-anthropic", "claude", "claude-sonnet"])
+async def test_a_plain_resume_keeps_the_reasoning_and_can_edit_and_so_can_the_next_wrap(name, user_of):
+    user = user_of(SETUPS[name])
+    first, output = await user.wrap()
+    assert "to resume" not in output
+    model = [word for word in user.setup.args if "model" in word or "sonnet" in word]
+    undo = Call("Edit", {"file_path": str(user.source), "old_string": FIX, "new_string": BUG})
+    second, _ = await user.run([*RESUME, *model], [undo])
+    assert_it_went_on(first, second)
+    assert BUG in user.source.read_text()
+
+    user.setup = replace(user.setup, args=[*RESUME[1:], *model])
+    third, output = await user.wrap()
+    assert re.search(r" [1-9][\d,]* of [\d,]+ tokens", output)
+    assert_it_went_on(second, third)
+    assert_it_went_on(third, (await user.run([*RESUME, *model], []))[0])
+
+
+async def test_a_sub_agent_goes_on_without_tersely(user_of):
+    user = user_of(AT_ANTHROPIC)
+    task = {"description": "Look", "prompt": "Read calc.py.", "subagent_type": "claude", "run_in_background": False}
+    read = Call("Read", {"file_path": str(user.source)})
+    first, _ = await user.wrap(steps=[Call("Agent", task), user.setup.shell(RUN_TESTS), read, "It subtracts."])
+    agent = re.search(r"agentId: (\w+)", json.dumps(first.turns[-1]))[1]
+    message = Call("SendMessage", {"to": agent, "summary": "Look again", "message": "Are you sure?"})
+    second, _ = await user.run(RESUME, [Call("ToolSearch", {"query": "select:SendMessage"}), message])
+    assert not second.rejected
+    assert [signatures(turn) for turn in second.turns if "Read calc.py." in json.dumps(turn["messages"][0])] == [3]
+
+
+async def test_a_plain_resume_keeps_the_reasoning_after_wrap_was_killed(user_of):
+    user = user_of(AT_ANTHROPIC)
+    steps = [*user.setup.script(str(user.source))[:2], user.setup.shell("touch waiting; timeout 20 tail -f waiting")]
+    first = user.play(steps)
+    process = await user.start(user.wrapped())
+    async with asyncio.timeout(60):
+        while not (user.home / "project/waiting").exists():
+            await asyncio.sleep(0.1)
+        process.kill()
+        await asyncio.sleep(2)
+        assert "terselyOriginal" not in next(user.home.glob(".claude/projects/*/*.jsonl")).read_text()  # still in use
+        os.killpg(process.pid, signal.SIGTERM)
+        while any(user.home.rglob("sent-*.jsonl")):
+            await asyncio.sleep(0.1)
+    assert_it_went_on(first, (await user.run(RESUME, []))[0])
