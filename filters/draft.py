@@ -1,7 +1,7 @@
 """An output while filters work on it. Lines keep their positions, so that several filters can share one draft."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from .failures import is_passing_test, reports_kill
@@ -19,7 +19,7 @@ class Draft:
     headings: set[int] = field(default_factory=set)
     dropped: dict[int, str] = field(default_factory=dict)  # by which filter
 
-    def open_lines(self, span: range) -> list[int]:
+    def open_lines(self, span: Sequence[int]) -> list[int]:
         """The positions that a rule may still drop or change."""
         preserved, dropped = self.preserved, self.dropped
         return [position for position in span if position not in preserved and position not in dropped]

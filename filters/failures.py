@@ -45,6 +45,7 @@ _EXCERPT = re.compile(r"[ >]{0,8}\d{1,9} {0,8}\|")
 _LEAD_IN = 3
 _TRAILING_DETAIL = 8
 _BATCH = 64
+_PIECE = 1 << 16  # characters; a long text is never split into lines all at once
 
 
 @cache
@@ -71,7 +72,13 @@ def failing_lines(lines: Sequence[str]) -> Iterator[int]:
 
 def shows_failure(text: str) -> bool:
     """Whether a line, or any line of a text, reports a failure."""
-    return _any_of(_REASONS, _VERDICTS).search(text) and next(failing_lines(text.split("\n")), None) is not None
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _PIECE) + 1 or len(text)
+        piece, start = text[start:end], end
+        if _any_of(_REASONS, _VERDICTS).search(piece) and next(failing_lines(piece.split("\n")), None) is not None:
+            return True
+    return False
 
 
 def is_notice(line: str) -> bool:

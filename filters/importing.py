@@ -7,7 +7,9 @@ from ..config.errors import InvalidInput
 from ..config.files import make_private_folder, write_atomically
 from ..config.model import Report
 from ..config.regex import encoded
+from .builtin import builtin_catalogue
 from .filter import Filter, FilterSource
+from .shadowing import shadow_warning
 from .toml_v1 import TomlFile
 from .verify import InlineResult, Verdict
 
@@ -56,6 +58,7 @@ def validate_toml(content: str) -> ImportReport:
     filters = file.loaded("global", "filters.toml")
     for item in filters:
         item.check()
+    shadows = {item.id: shadow_warning(item, builtin_catalogue()) for item in filters}
     verdict = Verdict.of(filters, [])
     return ImportReport(
         schema_version=file.schema_version,
@@ -64,7 +67,7 @@ def validate_toml(content: str) -> ImportReport:
         filters=[summary(item) for item in filters],
         outcomes=verdict.outcomes,
         filters_without_tests=verdict.filters_without_tests,
-        warnings=file.warnings(),
+        warnings=[*file.warnings(), *(f"filters.{name} {warning}" for name, warning in shadows.items() if warning)],
     )
 
 

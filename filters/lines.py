@@ -1,6 +1,6 @@
 """The steps that shorten a list of lines, each leaving a note that counts what it took."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -13,6 +13,9 @@ class Line:
     preserved: bool = False
     stands_for: int = 1  # lines of the original that a reader can tell from this one
     hides: int = 0  # lines of the original that this note only counts
+
+
+type Spare = Callable[[Sequence[str]], Iterable[int]]  # finds the lines that a limit must not cut
 
 
 def note(message: str) -> str:
@@ -45,6 +48,12 @@ def shorter(run: list[Line], replacement: list[Line], always: bool = False) -> l
     return replacement if always or size(replacement) < size(run) else run
 
 
+def spared(lines: list[Line], spare: Spare | None) -> list[Line]:
+    for position in spare([line.text for line in lines]) if spare else ():
+        lines[position].preserved = True
+    return lines
+
+
 def fold_repeats(lines: Sequence[Line], threshold: int, *, always: bool = False) -> list[Line]:
     folded: list[Line] = []
     for (_, preserved), group in groupby(lines, lambda line: (line.text, line.preserved)):
@@ -56,16 +65,19 @@ def fold_repeats(lines: Sequence[Line], threshold: int, *, always: bool = False)
     return folded
 
 
-def keep_ends(lines: Sequence[Line], head: int, tail: int, *, always: bool = False) -> list[Line]:
-    """Keep the head, the tail and every preserved line, with one note a gap."""
+def omitted(gap: Sequence[Line]) -> str:
+    return note(f"{plural(weight(gap), 'line')} omitted")
+
+
+def keep_ends(
+    lines: Sequence[Line], head: int, tail: int, *, always: bool = False, say: Callable[[list[Line]], str] = omitted
+) -> list[Line]:
+    """Keep the head, the tail and every preserved line. `say` writes the note for each gap."""
     end = len(lines) - tail
     if end <= head:
         return list(lines)
     kept = list(lines[:head])
     for preserved, group in groupby(lines[head:end], lambda line: line.preserved):
         run = list(group)
-        if not preserved:
-            hidden = weight(run)
-            run = shorter(run, [Line(note(f"{plural(hidden, 'line')} omitted"), stands_for=0, hides=hidden)], always)
-        kept += run
+        kept += run if preserved else shorter(run, [Line(say(run), stands_for=0, hides=weight(run))], always)
     return kept + list(lines[end:])

@@ -1,21 +1,18 @@
-"""Reads filters from their three sources. A bad custom filter becomes a diagnostic; a bad built-in raises."""
+"""Reads filters from their three sources. A bad custom filter becomes a diagnostic."""
 
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 import orjson
 
 from ..config.errors import InvalidInput
-from ..config.regex import UNCHECKED
+from .builtin import builtin_catalogue
 from .filter import Filter, FilterSource
 from .schema import FilterSpec
 from .selection import Catalogue, Diagnostic
 from .toml_v1 import MAX_FILE_BYTES, TomlFile
 from .trust import filter_files, is_trusted
 from .verify import inline_outcomes
-
-_BUILTIN_FOLDER = Path(__file__).parent / "catalogue"
 
 
 def load_filters(data_dir: Path | None = None, project: Path | None = None, *, trust: bool = False) -> Catalogue:
@@ -42,16 +39,6 @@ def file_stamps(data_dir: Path | None, project: Path | None) -> list[tuple[Path,
                 continue
             stamps.append((path, status.st_ctime_ns, status.st_size))
     return stamps
-
-
-@cache
-def builtin_catalogue() -> Catalogue:
-    filters = []
-    for path in sorted(_BUILTIN_FOLDER.glob("*/*.json")):
-        # Compiling every regex here would slow each start; the verify gate does it.
-        spec = FilterSpec.model_validate_json(path.read_bytes(), context=UNCHECKED)
-        filters.append(Filter(spec, "builtin", f"{path.parent.name}/{path.name}"))
-    return Catalogue(sorted(filters, key=lambda item: -item.spec.priority))
 
 
 def _folders(data_dir: Path | None, project: Path | None) -> Iterator[tuple[FilterSource, Path]]:

@@ -40,6 +40,12 @@ class Block(Model):
     end: Regex | None = None  # the first line after the block; without it, the block runs to the end
 
 
+class Section(Model):
+    start: Regex
+    end: Regex  # its last line
+    patterns: list[Regex]
+
+
 class Rules(Model):
     strip_ansi: bool = False
     filter_stderr: bool = False
@@ -47,6 +53,11 @@ class Rules(Model):
     match_output: list[OutputMatch] = Field(default=[])
     drop_patterns: list[Regex] = Field(default=[])
     drop_blocks: list[Block] = Field(default=[])
+    drop_within: list[Section] = Field(default=[])  # lines that are noise only there
+    pass_patterns: list[Regex] = Field(default=[])  # dropped, unless there are more than `pass_count` says
+    pass_count: Regex | None = None  # its groups are the numbers of passed tests in the runner's summary
+    bulk_patterns: list[Regex] = Field(default=[])  # news while they are few: of many, only the first stay
+    routine_patterns: list[Regex] = Field(default=[])  # dropped if many of them are alike
     lead_patterns: list[Regex] = Field(default=[])  # dropped, unless the next line stays
     heading_patterns: list[Regex] = Field(default=[])  # dropped, unless a line under it stays
     include_patterns: list[Regex] = Field(default=[])
@@ -69,6 +80,7 @@ class Preserve(Model):
     error_patterns: list[Regex] = Field(default=[])
     summary_patterns: list[Regex] = Field(default=[])
     blocks: list[Block] = Field(default=[])
+    arguments: bool = False  # the last line that mentions each package or feature that the command names
 
 
 class InlineTest(Model):
@@ -87,7 +99,8 @@ class FilterSpec(Model):
     priority: int = Field(default=50, ge=0, le=100)
     output: OutputKind = "log"
     omits: str = Field(default="routine output", max_length=60)  # completes the note: "N lines of … omitted"
-    repeatable: bool = True
+    repeatable: bool = True  # whether running the command again prints the same, and changes nothing
+    way_back: str = Field(default="", max_length=80)  # ends the note where a repeat is not advised
     rules: Rules = Field(default_factory=Rules)
     aggressive: Rules | None = None
     preserve: Preserve = Field(default_factory=Preserve)

@@ -1,7 +1,7 @@
 """The filters in force, indexed by the commands that they name and by their signatures."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from ..config.model import Model
@@ -10,6 +10,7 @@ from ..config.rtk import RtkConfig
 from .filter import Filter, FilterSource
 
 FALLBACK = "generic-output"
+_LONGEST_REMEMBERED = 500
 
 
 class Diagnostic(Model):
@@ -40,6 +41,7 @@ class Catalogue:
         self.filters = list(self.by_id.values())
         self.diagnostics = list(diagnostics)
         self.custom = [candidate for candidate in self.filters if not candidate.builtin]
+        self._named_lately = lru_cache(maxsize=256)(self._named)
         self._rank = {candidate: rank for rank, candidate in enumerate(self.filters)}
 
     def allowed(self, filter_id: str, config: RtkConfig) -> Filter | None:
@@ -47,12 +49,16 @@ class Catalogue:
             return None
         return self.by_id.get(filter_id)
 
-    def named_by(self, command: tuple[str, str]) -> set[Filter]:
+    def named_by(self, command: tuple[str, str]) -> frozenset[Filter]:
+        """The filters for a command, given as normalised and as written."""
+        return self._named_lately(command) if len(command[1]) < _LONGEST_REMEMBERED else self._named(command)
+
+    def _named(self, command: tuple[str, str]) -> frozenset[Filter]:
         normalised, written = command
         found = self._by_command(normalised)
-        if self.custom and written != normalised:
+        if written != normalised:
             found |= self._by_command(written)
-        return {candidate for candidate in found if not candidate.declines(normalised)}
+        return frozenset([candidate for candidate in found if not candidate.declines(normalised)])
 
     def signed_in(self, text: str) -> set[Filter]:
         """The built-ins whose signature is in the text."""

@@ -9,7 +9,7 @@ from ..config.errors import InvalidInput
 from ..config.model import Count, Model
 from ..config.regex import AnyOf, Regex
 from .filter import Filter, FilterSource
-from .lines import Line, split_lines
+from .lines import Line, Spare, keep_ends, spared, split_lines
 from .schema import FilterSpec, InlineTest, Match, OutputMatch, Replacement
 from .substitution import RUST, Substitution, truncated
 from .terminal import strip_escapes
@@ -50,7 +50,7 @@ class TomlTest(_Table):
 
 
 class TomlFile(_Table):
-    schema_version: int = Field(ge=1, le=1)
+    schema_version: int = Field(default=1, ge=1, le=1)  # the files of single filters leave it out
     filters: dict[str, TomlRules] = Field(default={})
     tests: dict[str, list[TomlTest]] = Field(default={})
 
@@ -58,6 +58,8 @@ class TomlFile(_Table):
     def _tests_have_filters(self) -> Self:
         if unknown := sorted(self.tests.keys() - self.filters.keys()):
             raise ValueError(f"tests.{unknown[0]}: there is no such filter")
+        if not self.model_fields_set:
+            raise ValueError("the file has neither a schema_version nor a filter")
         return self
 
     @classmethod
@@ -104,7 +106,7 @@ class TomlFilter(Filter):
     def command_patterns(self) -> list[str]:
         return [f"(?-i){self._rules.match_command}"]
 
-    def run(self, text: str, *, aggressive: bool = False) -> list[Line]:
+    def run(self, text: str, *, aggressive: bool = False, spare: Spare | None = None) -> list[Line]:
         rules = self._rules
         texts = split_lines((strip_escapes(text) if rules.strip_ansi else text).replace("\r\n", "\n"))
         for substitute in self._substitutions:
@@ -114,20 +116,20 @@ class TomlFilter(Filter):
             if when.search(whole) and not unless.search(whole):
                 return [Line(message, stands_for=0)]
         texts = [line for line in texts if (self._keep.search(line) if self._keep else not self._strip.search(line))]
-        if rules.truncate_lines_at is not None:
-            texts = [truncated(line, rules.truncate_lines_at) for line in texts]
-        lines = self._limited([Line(line) for line in texts])
+        lines = self._limited(spared([Line(line) for line in texts], spare))
         if rules.on_empty is not None and not any(line.text.strip() for line in lines):
             return [Line(rules.on_empty, stands_for=0)]
         return lines
 
     def _limited(self, lines: list[Line]) -> list[Line]:
-        head, tail, most = self._rules.head_lines, self._rules.tail_lines, self._rules.max_lines
-        omitted = len(lines) - (head or 0) - (tail or 0)
-        if (head is not None or tail is not None) and omitted > 0:
-            gap = Line(f"... ({omitted} lines omitted)", stands_for=0, hides=omitted)
-            lines = [*lines[: head or 0], gap, *lines[(head or 0) + omitted :]]
-        if most is not None and len(lines) > most:
-            cut = len(lines) - most
-            lines = [*lines[:most], Line(f"... ({cut} lines truncated)", stands_for=0, hides=cut)]
+        rules = self._rules
+        if (width := rules.truncate_lines_at) is not None:
+            lines = [line if line.preserved else Line(truncated(line.text, width)) for line in lines]
+        if rules.head_lines is not None or rules.tail_lines is not None:
+            head, tail = rules.head_lines or 0, rules.tail_lines or 0
+            lines = keep_ends(lines, head, tail, always=True, say=lambda gap: f"... ({len(gap)} lines omitted)")
+        if rules.max_lines is not None:
+            lines = keep_ends(
+                lines, rules.max_lines, 0, always=True, say=lambda gap: f"... ({len(gap)} lines truncated)"
+            )
         return lines

@@ -6,10 +6,12 @@ from typing import Self
 
 from ..config.errors import InvalidInput
 from ..config.model import Report
+from .builtin import builtin_catalogue
 from .failures import shows_failure
 from .filter import Filter
 from .lines import joined, split_lines
 from .selection import Catalogue, Diagnostic
+from .shadowing import shadow_warning
 from .terminal import as_displayed
 
 _WORD = re.compile(r"[^\s/'\"(]+")
@@ -70,6 +72,8 @@ def inline_outcomes(filters: Iterable[Filter]) -> Iterator[InlineResult]:
 
 def _problems(item: Filter) -> Iterator[str]:
     """The rules are all that a filter can get wrong: `minimal` runs none, and rtk sends nothing that has grown."""
+    if not item.builtin and (shadows := shadow_warning(item, builtin_catalogue())):
+        yield shadows
     for test in item.spec.tests:
         if test.command and not _applies(item, test.command, as_displayed(test.input)):
             yield f"test {test.name!r} would not be given to this filter: check its command against `match`"

@@ -9,7 +9,7 @@ import orjson
 
 from ...config.rtk import RtkIntensity
 from ...config.settings import Settings
-from ...filters.loading import builtin_catalogue
+from ...filters.builtin import builtin_catalogue
 from ...filters.selection import Catalogue
 from ..model.conversation import Call, Entry
 from ..model.raw_output import RawOutput

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ...filters.filter import Filter
 from ...filters.selection import Catalogue
-from ..tools.commands import Command, understand
+from ..tools.commands import Command, is_runner
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,18 +18,23 @@ class Scope:
     to_end: bool = True
     alone: bool = True  # no other command printed
 
-    def span(self, texts: Sequence[str]) -> range:
-        """In a chain: from the tool's first landmark to its last, or to an end of the output that is its own."""
+    def span(self, texts: Sequence[str]) -> Sequence[int]:
+        """In a chain: the lines between two of the tool's landmarks, unless its summary has ended its run."""
         if self.alone:
             return range(len(texts))
-        first = next((at for at in range(len(texts)) if self._at_landmark(texts, at)), None)
-        if first is None:
-            return range(0)
-        last = next(at for at in reversed(range(len(texts))) if self._at_landmark(texts, at))
-        return range(0 if self.from_start else first, len(texts) if self.to_end else last + 1)
+        is_landmark, is_summary = self.filter.landmarks.search, self.filter.summaries.search
+        landmarks = [position for position, text in enumerate(texts) if is_landmark(text)]
+        if not landmarks:
+            return ()
+        own = list(range(landmarks[0] if self.from_start else 0))
+        for start, stop in pairwise(landmarks):
+            own += range(start, next((at + 1 for at in range(start, stop - 1) if is_summary(texts[at])), stop))
+        return [*own, *range(landmarks[-1], len(texts) if self.to_end else landmarks[-1] + 1)]
 
-    def _at_landmark(self, texts: Sequence[str], position: int) -> bool:
-        return self.filter.landmarks.search(texts[position])
+
+def guessed_scope(item: Filter) -> Scope:
+    """For a tool that only its output gives away."""
+    return Scope(item, from_start=False, to_end=False, alone=False)
 
 
 def scopes_of(filters: Sequence[Filter], command: Command | None, catalogue: Catalogue) -> list[Scope]:
@@ -36,7 +42,7 @@ def scopes_of(filters: Sequence[Filter], command: Command | None, catalogue: Cat
         return [Scope(item) for item in filters]
     commands = command.origin.commands
     named = [catalogue.named_by(each) for each in commands]
-    runners = [command.origin.opaque and understand(written).origin.opaque for _, written in commands]
+    runners = [command.origin.opaque and is_runner(normalised.split(" ", 3)) for normalised, _ in commands]
     # The origin leaves out a pipeline that picks its lines over, so its place in the chain is not known.
     complete = "selected" not in command.kinds
     scopes = []

@@ -6,19 +6,21 @@ from dataclasses import replace
 from ...config.rtk import RtkConfig
 from ...filters.failures import shows_failure
 from ...filters.filter import Filter
-from ...filters.lines import NOTE_START, Line, fold_repeats, joined, note, plural
-from ...filters.selection import Catalogue
-from ..model.raw_output import RawOutput
+from ...filters.lines import NOTE_START, Line, fold_repeats, joined
+from ...filters.selection import FALLBACK, Catalogue
 from ..model.stage import StageContext, StageResult
 from ..tools.actions import Action, shell_action
 from ..tools.shapes import holds_diff, is_json
-from . import detection
-from .chains import scopes_of
 from .code_blocks import trim_code_blocks
+from .detection import Detected, Detector
 from .retention import retained
-from .stages import Shortened, shorten
+from .stages import Shortened, Stages
+from .way_back import account, way_to_all, way_to_part, with_note
 
 _PROMPT = re.compile(r"\$ ([^\n]+)\n")
+# A line costs some 300 bytes while the stages work on it, so a larger result passes as it is.
+_MOST_LINES, _MOST_CHARACTERS = 100_000, 8 << 20
+_FEWEST_FOR_A_GUESS = 10  # lines of noise; fewer may be a quotation
 _LEAST_CUT = 40  # characters; less cannot pay for a note
 
 
@@ -26,6 +28,7 @@ class Rtk:
     def __init__(self, config: RtkConfig, catalogue: Catalogue) -> None:
         self._config = config
         self._catalogue = catalogue
+        self._detect = Detector(catalogue, config)
 
     def __call__(self, text: str, context: StageContext) -> StageResult | None:
         config, action = self._config, context.action
@@ -56,32 +59,56 @@ class Rtk:
             return change
         what = "comments and blank lines" if "rtk:code-strip" in rules else "blank lines"
         techniques = (*change.techniques, "rtk-code-strip")
-        text = _with_note(text, f"{what} removed from code blocks")
+        text = with_note(text, f"{what} removed from code blocks")
         return replace(change, text=text, techniques=techniques, rules=change.rules + rules, lossy=True)
 
     def _output(self, text: str, action: Action, context: StageContext) -> StageResult | None:
-        config = self._config
-        candidates = detection.candidates(text, action, self._catalogue, config)
-        if not candidates or _is_shortened(text):
+        if len(text) > _MOST_CHARACTERS or (len(text) > _MOST_LINES and text.count("\n") > _MOST_LINES):
             return None
-        if candidates[0].builtin and is_json(text):  # even a note of repeated lines would break it
-            return StageResult(text, filter_id=candidates[0].id)
-        retention = config.raw_output_retention
-        retains = retention == "always" or (retention == "failures" and (context.failed or shows_failure(text)))
-        repeatable = context.repeatable and all(item.spec.repeatable for item in candidates)
-        recoverable = repeatable or (retains and len(text.encode(errors="replace")) <= config.raw_output_max_bytes)
-        may_cap = recoverable and self._all_recognised(action, candidates) and not is_json(text)
-        scopes = scopes_of(candidates, action.command, self._catalogue)
-        result = shorten(text, scopes, config, failed=context.failed, may_cap=may_cap)
-        chosen = self._catalogue.by_id[result.droppers[0]] if result.droppers else candidates[0]
+        detected = self._detect(text, action)
+        if detected is None or _is_shortened(text):
+            return None
+        first = detected.filters[0]
+        # Even a note of repeated lines would break JSON.
+        if any(item.spec.output == "diff" for item in detected.filters) or (first.builtin and is_json(text)):
+            return StageResult(text, filter_id=first.id)
+        result = self._shortened(text, detected, action, context)
+        if detected.guessed and (result.omitted < _FEWEST_FOR_A_GUESS or not result.droppers):
+            if not (detected := self._detect.fallback(action)):
+                return None
+            result = self._shortened(text, detected, action, context)
+        return self._marked(text, result, detected, action, context)
+
+    def _shortened(self, text: str, detected: Detected, action: Action, context: StageContext) -> Shortened:
+        filters = detected.filters
+        # Without a command the caller is a program or the playground, which has the original.
+        no_command = not action.command and context.repeatable and all(item.spec.repeatable for item in filters)
+        recoverable = no_command or bool(way_to_all(filters, action, context))
+        if not recoverable and self._retains(text, context):
+            recoverable = len(text.encode(errors="replace")) <= self._config.raw_output_max_bytes
+        may_cap = recoverable and self._all_recognised(action, filters) and (filters[0].builtin or not is_json(text))
+        return Stages(text, detected, self._config, failed=context.failed).run(action.command, may_cap=may_cap)
+
+    def _marked(
+        self, text: str, result: Shortened, detected: Detected, action: Action, context: StageContext
+    ) -> StageResult:
+        droppers = [self._catalogue.by_id[name] for name in result.droppers]
+        own = [item for item in droppers if item in detected.filters]
+        chosen = next(iter(own or [item for item in detected.filters if item.id != FALLBACK] or droppers), None)
+        chosen = chosen or detected.filters[0]
         if not result.techniques or (result.lossy and chosen.builtin and len(text) - len(result.text) < _LEAST_CUT):
             return StageResult(text, filter_id=chosen.id)
-        raw = retained(text, config.raw_output_max_bytes) if retains else None
-        marked = (
-            _with_note(result.text, _account(chosen, result, raw, repeatable)) if result.lossy or raw else result.text
-        )
+        raw = retained(text, self._config.raw_output_max_bytes) if self._retains(text, context) else None
+        marked = result.text
+        if result.lossy or raw:
+            way = way_to_all([chosen], action, context) or way_to_part(chosen, action.command, self._catalogue)
+            marked = with_note(marked, account((droppers or [chosen])[0], result, raw, way))
         rules = tuple(f"{chosen.id}:{technique.removeprefix('rtk-')}" for technique in result.techniques)
         return StageResult(marked, result.techniques, rules, chosen.id, result.lossy, raw)
+
+    def _retains(self, text: str, context: StageContext) -> bool:
+        retention = self._config.raw_output_retention
+        return retention == "always" or (retention == "failures" and (context.failed or shows_failure(text)))
 
     def _all_recognised(self, action: Action, candidates: list[Filter]) -> bool:
         """A chain's output is a log only if each command that prints is known to print one."""
@@ -99,20 +126,3 @@ class Rtk:
 def _is_shortened(text: str) -> bool:
     """Whether it ends in our note, as the output of `tersely compress` does."""
     return text[-400:].rstrip("\n").rpartition("\n")[2].startswith(NOTE_START)
-
-
-def _account(chosen: Filter, result: Shortened, raw: RawOutput | None, repeatable: bool) -> str:
-    what = "routine output" if len(result.droppers) > 1 else chosen.spec.omits
-    if "rtk-filter" not in result.techniques or {"rtk-truncate", "rtk-grouping"} & set(result.techniques):
-        what = "output"
-    account = f"{plural(result.omitted, 'line')} of {what} omitted" if result.omitted else "lines shortened"
-    if raw and (raw.whole or not repeatable):
-        return f"{account}; see {'all' if raw.whole else 'the start'} with `tersely raw {raw.id}`"
-    if raw:
-        return f"{account}; repeat the command to see all, or see the start with `tersely raw {raw.id}`"
-    return f"{account}; repeat the command to see all" if repeatable else account
-
-
-def _with_note(text: str, message: str) -> str:
-    body = text.rstrip("\n")
-    return f"{body}\n" * bool(body) + note(message) + "\n" * text.endswith("\n")

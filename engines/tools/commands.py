@@ -8,6 +8,7 @@ from typing import Literal
 
 from . import effects, shell
 from .shell import Piped, Simple, paths, word_set
+from .wrappers import after_options
 
 # `run` is output that a filter may know; `selected` has been picked over or reshaped by the agent's own pipe.
 Kind = Literal["read", "diff", "search", "listing", "run", "selected"]
@@ -15,27 +16,28 @@ Kind = Literal["read", "diff", "search", "listing", "run", "selected"]
 
 _SILENT = word_set(
     "cd pushd popd export set unset source . true false : sleep wait mkdir rm rmdir cp mv touch chmod chown ln test [ "
-    "exit trap echo printf pwd kill read break continue"
+    "exit trap echo printf pwd kill read break continue local declare readonly Set-Location Write-Host Write-Output"
 )
 _READERS = word_set(
     "cat tac sed head tail nl awk gawk less more bat batcat view open cut sort uniq tr rev fold fmt pr column paste "
     "expand strings xxd od hexdump jq yq xmllint json.tool zcat bzcat xzcat zstdcat lz4cat envsubst iconv base64 "
     "dd tee perl type Get-Content gc goto scroll_down scroll_up str_replace_editor edit create insert"
 )
-_SEARCHERS = word_set("grep egrep fgrep rg ag ack ugrep zgrep")
-_LISTERS = word_set("ls find fd fdfind tree du wc")
+_SEARCHERS = word_set("grep egrep fgrep rg ag ack ugrep zgrep findstr Select-String")
+_LISTERS = word_set("ls find fd fdfind tree du wc dir Get-ChildItem")
 _DIFFERS = word_set("diff colordiff delta difft sdiff diff3 cmp comm")
 _UNPACKERS = word_set("unzip tar bsdtar gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd 7z")
 _TO_OUTPUT = re.compile(r"-[A-Za-z]*[pcO]|x[a-z]*O|-so$|--(?:to-)?stdout")
-_RUNS_OTHERS = word_set("ssh docker podman kubectl su eval xargs parallel find fd fdfind watch svn hg")
-_NUMBERS_OPTION = re.compile(r"-[A-Za-z]*n[A-Za-z\d]*|--(?:line-)?number")
+_RUNS_OTHERS = word_set("bash sh ssh docker podman kubectl su eval xargs parallel find fd fdfind watch svn hg")
+_NUMBERS_OPTION = re.compile(r"-[A-Za-mo-z]*n[A-Za-z\d]*|--(?:line-)?number")
 _SHORT_OPTIONS = re.compile(r"-[A-Za-z\d]+")
 _AS_LETTER = {
     **dict.fromkeys(("--line-number", "--vimgrep", "ag", "ack"), "n"),
     **dict.fromkeys(("--files-with-matches", "--files-without-match", "--name-only"), "l"),
 }
 _PRINTS_NUMBER = re.compile(r"print[^;}]{0,80}\bF?NR\b")
-_PASS_ALONG = word_set("head tail tee cat less more")
+_PASS_ALONG = word_set("head tail tee cat less more Select-Object Out-String Tee-Object")
+_SHOWS_A_LOG = word_set("cat tail head type Get-Content")
 _SELECTORS = _SEARCHERS | _PASS_ALONG | {"sort", "uniq", "sed"}
 _INTERPRETERS = re.compile(r"python[\d.]*|node|deno|bun|ruby|php|bash|sh|zsh|tsx|pwsh|powershell")
 _RUNNERS = word_set("npm pnpm yarn bun make gmake just task mise tox nox rake hatch turbo nx lerna poe invoke composer")
@@ -49,6 +51,8 @@ _GIT_KINDS: dict[str, Kind] = {
     **dict.fromkeys(("ls-files", "ls-tree"), "listing"),
     "grep": "search",
 }
+_PROGRAM_NAME = re.compile(r"(?:[A-Za-z][a-z]{0,15}\d{0,2}(?:[_.+-]+|$)){1,5}(?:\d{1,2}(?:\.\d{1,2})?)?")
+_SECRET_PREFIX = re.compile(r"(?:gh[pousr]|github_pat|sk|pk|rk|hf|npm|glpat|xox[a-z]|xapp|pypi)[_-]")
 _WITHOUT_HUNKS = ("--stat", "--name-only", "--name-status", "--numstat", "--shortstat", "--no-patch")
 
 
@@ -73,9 +77,11 @@ class Command:
     files_written: tuple[str, ...] = ()
     numbered: bool = False  # every read in it numbers its lines
     bare_hits: bool = False  # a search in it prints lines with no number, which may look like anything
-    repeatable: bool = True  # what prints in it is safe to run again
+    repeatable: bool = True  # every part of it is known to be harmless to run again
     changes_files: bool = False  # a silent part would do more if it ran twice
     wants_raw: bool = False
+    harmless: tuple[str, ...] = ()  # those of `printing` that are known to be harmless to run again on their own
+    saved_in: str = ""  # a file that holds all that it printed
 
 
 @lru_cache(maxsize=256)
@@ -89,44 +95,100 @@ def understand(script: str) -> Command:
 
 def _understand(script: str) -> Command:
     try:
-        pipelines = shell.parse(script)
-    except shell.Unparsed:  # it might read a file
-        headline = script.strip().partition("\n")[0]
-        raw = "tersely:raw" in script or "tersely raw" in script
-        return Command(frozenset({"read"}), Origin(protected=True), (headline,), headline=headline, wants_raw=raw)
-    simples = [simple for pipeline in pipelines for simple in pipeline]
-    parts = tuple(" ".join(simple.words) for simple in simples)
+        pipes = shell.parse(script)
+    except shell.Unparsed:
+        return _unparsed(script)
+    everything = list({id(simple): simple for piped in pipes for simple in piped}.values())
+    pipes = [piped for piped in pipes if not piped[0].substituted]
+    simples = [simple for piped in pipes for simple in piped]
+    parts = tuple([" ".join(simple.words) for simple in simples])
     opens_file = any(map(script.__contains__, _OPENS_FILE)) or _holds_file(script)
     printing: list[tuple[Piped, Kind]] = [
-        (pipeline, kind) for pipeline in pipelines if (kind := _pipeline_kind(pipeline, opens_file))
+        (piped, kind) for piped in _with_logs_shown(pipes) if (kind := _pipeline_kind(piped, opens_file))
     ]
     kinds = frozenset[Kind]([kind for _, kind in printing])
-    reads = [pipeline for pipeline, kind in printing if kind == "read"]
-    searches = [_search_options(pipeline) for pipeline, kind in printing if kind == "search"]
+    heads = [" ".join(piped[0].words) for piped, _ in printing]
+    reads = [piped for piped, kind in printing if kind == "read"]
     first = printing[0][0][0] if printing else simples[-1] if simples else Simple([""], "")
+    harmful = {id(simple) for simple in everything if not effects.is_harmless(simple)}
+    changes_files = any(map(effects.changes_files, everything))
     origin = Origin(
-        tuple((" ".join(line[0].words), line[0].written) for line, kind in printing if kind != "selected"),
-        opaque=any(kind == "run" and _is_runner(line[0].words) for line, kind in printing),
-        protected=not kinds.isdisjoint(("read", "diff")),
+        tuple([(head, piped[0].written) for head, (piped, kind) in zip(heads, printing) if kind != "selected"]),
+        opaque=any(kind == "run" and is_runner(piped[0].words) for piped, kind in printing),
+        protected="read" in kinds or "diff" in kinds,
     )
     return Command(
         kinds=kinds,
         origin=origin,
         parts=parts,
-        printing=tuple(" ".join(pipeline[0].words) for pipeline, _ in printing),
-        program=first.words[0],
+        printing=tuple(heads),
+        program=_program(first),
         headline=first.written,
-        files_read=tuple(path for pipeline in reads for path in paths(pipeline[0])),
-        files_written=tuple(path for simple in simples for path in effects.written(simple)),
-        numbered=all(any(map(_numbers_lines, pipeline)) for pipeline in reads),
-        bare_hits=any(options.isdisjoint("nlL") for options in searches),
-        repeatable=not any(
-            effects.is_unrepeatable(line[0].words) for line, kind in printing if kind in ("run", "selected")
-        )
-        and not any(effects.changes_what_it_finds(simple.words) for simple in simples),
-        changes_files=any(map(effects.changes_files, simples)),
-        wants_raw="tersely:raw" in script or any(part.startswith("tersely raw") for part in parts),
+        files_read=tuple([path for piped in reads for path in paths(piped[0])]),
+        files_written=tuple([path for simple in simples for path in effects.written(simple)]),
+        numbered=all(any(map(_numbers_lines, piped)) for piped in reads),
+        bare_hits=any(kind == "search" and _search_options(piped).isdisjoint("nlL") for piped, kind in printing),
+        repeatable=not harmful,
+        changes_files=changes_files,
+        wants_raw="tersely" in script and ("tersely:raw" in script or any(map(_shows_raw, parts))),
+        harmless=tuple([head for head, (piped, _) in zip(heads, printing) if harmful.isdisjoint(map(id, piped))]),
+        saved_in=_saved_in(printing[0][0]) if len(printing) == 1 and not changes_files else "",
     )
+
+
+def _unparsed(script: str) -> Command:
+    """It might read a file, and it might do anything."""
+    headline = script.strip().partition("\n")[0]
+    raw = "tersely:raw" in script or "tersely raw" in script
+    origin = Origin(protected=True)
+    return Command(frozenset({"read"}), origin, (headline,), headline=headline, repeatable=False, wants_raw=raw)
+
+
+def _shows_raw(part: str) -> bool:
+    return part.startswith("tersely raw")
+
+
+def _program(simple: Simple) -> str:
+    """Stats keep this, so it is empty unless the word plainly names a program. A lone word may answer a prompt."""
+    name = simple.words[0]
+    if effects.is_known(name) or name in _READERS or name in _SILENT or _INTERPRETERS.fullmatch(name):
+        return name
+    plain = len(name) <= 40 and _PROGRAM_NAME.fullmatch(name) and not _SECRET_PREFIX.match(name)
+    return name if plain and not simple.doubtful and simple.written != name else ""
+
+
+def _with_logs_shown(pipes: list[Piped]) -> list[Piped]:
+    """`pytest > o.log; tail o.log` prints what `pytest | tail` would."""
+    logs: dict[str, Piped] = {}
+    shown = []
+    for piped in pipes:
+        reader, last = piped[0], piped[-1]
+        if logs and reader.words[0] in _SHOWS_A_LOG and not _numbers_lines(reader):
+            files = [word for word in reader.words[1:] if not word.lstrip("+").isdigit() and word[:1] != "-"]
+            if len(files) == 1 and (writer := logs.get(files[0])) and writer[0].remote == reader.remote:
+                piped = [*writer, Simple(["tail"], reader.written, to_file=reader.to_file), *piped[1:]]
+        logs.pop(last.to_file, None)
+        if last.to_file and _writes_a_log(piped):
+            logs[last.to_file] = piped
+        shown.append(piped)
+    return shown
+
+
+def _writes_a_log(piped: Piped) -> bool:
+    """And not a document, whose lines the agent may have to quote."""
+    last = piped[-1]
+    if last.appends or not (last.with_errors or last.to_file.endswith(".log") or effects.runs_checks(piped[0].words)):
+        return False
+    return _kind(piped[0], opens_file=False) == "run"
+
+
+def _saved_in(piped: Piped) -> str:
+    writer = piped[0]
+    if len(piped) > 1 and piped[1].words[0] == "tee" and writer.with_errors:
+        path = "".join(piped[1].words[1:2]) if len(piped[1].words) == 2 else ""
+    else:
+        path = writer.to_file if writer.with_errors else ""
+    return "" if writer.remote or "$" in path or path.startswith("/dev/") else path
 
 
 def _holds_file(script: str) -> bool:
@@ -144,8 +206,7 @@ def _pipeline_kind(pipeline: Piped, opens_file: bool) -> Kind | None:
         if _runs_a_reader(later):
             kind = "read"
         elif program == "xargs":
-            inner = shell.unwrapped(shell.after_options(later.words[1:], ("-n", "-I", "-P", "-L", "-d")))
-            kind = _kind(Simple(inner or ["ls"], later.written), opens_file)
+            kind = _kind(Simple(effects.run_by(later.words) or ["ls"], later.written), opens_file)
         elif kind in ("read", "diff") or (program in _READERS and _names_file(later) and program != "tee"):
             kind = "diff" if kind == "diff" else "read"
         elif program not in (_SELECTORS if kind in ("search", "listing") else _PASS_ALONG):
@@ -166,10 +227,12 @@ def _kind(simple: Simple, opens_file: bool) -> Kind | None:
     if program in _SEARCHERS:
         if "--files" in arguments:
             return "listing"
-        return "read" if not {"", ".", "^", ".*"}.isdisjoint(shell.after_options(arguments, ())[:1]) else "search"
+        return "read" if not {"", ".", "^", ".*"}.isdisjoint(after_options(arguments)[:1]) else "search"
     if program in _LISTERS:
+        if arguments.count("-exec") > 4:
+            return "read"
         if "-exec" in arguments[:-1]:
-            return _kind(Simple(shell.unwrapped(arguments[arguments.index("-exec") + 1 :]) or ["ls"], ""), opens_file)
+            return _kind(Simple(effects.run_by(simple.words) or ["ls"], ""), opens_file)
         return "listing"
     if program in _DIFFERS or simple.words[:3] == ["gh", "pr", "diff"]:
         return "diff"
@@ -198,8 +261,8 @@ def _git_kind(arguments: list[str]) -> Kind | None:
     return "listing" if kind == "diff" and any(word.startswith(_WITHOUT_HUNKS) for word in rest) else kind
 
 
-def _is_runner(words: list[str]) -> bool:
-    if words[0] in _RUNNERS:
+def is_runner(words: list[str]) -> bool:
+    if words[0] in _RUNNERS or words[1:3] == ["run", "test"]:
         return True
     if _INTERPRETERS.fullmatch(words[0]):
         return any(len(word) < 200 and _RUNNER_SCRIPT.search(word) for word in words[1:3])

@@ -1,208 +1,261 @@
-"""Parses a shell line into pipelines of simple commands, with wrappers such as `sudo` and `uv run` taken off."""
+"""Splits a shell line into pipes of simple commands, with their wrappers taken off.
+
+It runs on every call, so it reads the line once and skips strings and heredocs whole. tree-sitter's bash grammar takes
+quadratic time on those, and on what it cannot parse.
+"""
 
 import re
 from dataclasses import dataclass
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from .wrappers import unwrapped
 
-_BASH = Language(tree_sitter_bash.language())
-_LONGEST_SCRIPT = 1 << 18
-_DEEPEST = 100
-_PLAIN = re.compile(r"[\w./@%+,:=* -]+")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_PATH = re.compile(r"(?!-|s/|\.\w+$)(?=.*[A-Za-z])(?=.*[./]\w)[\w@~$./+:-]{1,300}")
-_PYTHON = re.compile(r"python[\d.]*|py|pypy3?")
-_SHELLS = frozenset({"bash", "sh", "zsh", "dash"})
-_GROUPS = frozenset({"subshell", "compound_statement", "for_statement", "c_style_for_statement", "while_statement"})
-_GROUPS |= {"if_statement", "case_statement"}
-_PRINT_NOTHING = frozenset({"variable_assignment", "variable_assignments", "declaration_command", "test_command"})
-_PRINT_NOTHING |= {"unset_command", "comment", "command_substitution", "heredoc_body"}
+_LONGEST_SCRIPT = 1 << 20
+_MOST_TOKENS = 3000
+_DEEPEST = 24
+_WIDEST_PIPE = 64  # commands in one, counted again for each command of a group that feeds it
 
-# Each wrapper, with those of its options that take a value.
-_WRAPPERS: dict[tuple[str, ...], str] = {
-    ("sudo",): "-u -g -C",
-    ("env",): "-u -C",
-    ("time",): "-f -o",
-    ("timeout",): "-k -s --signal --kill-after",
-    ("nice",): "-n",
-    ("nohup",): "",
-    ("stdbuf",): "",
-    ("command",): "",
-    ("exec",): "",
-    ("xvfb-run",): "-s -n",
-    ("npx",): "-p --package",
-    ("bunx",): "-p --package",
-    ("uvx",): "--from --with -p --python",
-    ("npm", "exec"): "-w --workspace",
-    ("pnpm", "exec"): "",
-    ("pnpm", "dlx"): "",
-    ("yarn", "exec"): "",
-    ("yarn", "dlx"): "",
-    ("bun", "x"): "",
-    ("uv", "run"): "--with --extra --group --project --directory --package -p --python --env-file",
-    ("poetry", "run"): "",
-    ("pipenv", "run"): "",
-    ("pdm", "run"): "",
-    ("pipx", "run"): "--spec",
-    ("conda", "run"): "-n --name -p --prefix",
-    ("bundle", "exec"): "",
-    ("mise", "exec"): "",
-}
-# Options that come before a program's subcommand and take a value.
-_LEADING_OPTIONS = {
-    "git": ("-C", "-c", "--git-dir", "--work-tree"),
-    "pnpm": ("--filter", "-F", "-C", "--dir"),
-    "npm": ("--prefix", "-w", "--workspace"),
-    "yarn": ("--cwd",),
-    "bun": ("--filter", "--cwd"),
-}
+_IN_QUOTES = r"""(?:[^"\\$`]++|\\.|\$(?!\())*+"""
+_WORD = (
+    r"""(?:[^\s;&|()<>'"\\$`]++|'[^']*+'|\\.|\$'(?:[^'\\]++|\\.)*+'|\$\{[^}]*+\}|\$(?![({'])"""
+    rf"""|"{_IN_QUOTES}")*+"""
+)
+_OPENING = r"""(?P<opening>["`]|[$<>]\(|(?<==)\()?"""  # of a part of a word that a regex cannot follow
+_TOKEN = re.compile(
+    r"(?:[^\S\n]++|\\\r?\n|#[^\n]*+)*+"
+    r"(?:(?P<redirect>[\d&*]?(?:<<[<-]?|>>|[<>]&|>\||[<>](?!\()))|(?P<operator>&&|\|[|&]?|;;&?|\(\(|[;&()\n]|\Z)"
+    rf"|(?P<word>{_WORD}){_OPENING})",
+    re.DOTALL,
+)
+_REST_OF_WORD = re.compile(_WORD + _OPENING, re.DOTALL)
+_REST_OF_QUOTES = re.compile(rf"""{_IN_QUOTES}(["`]|\$\()""", re.DOTALL)
+_BACKTICKED = re.compile(r"((?:[^`\\]++|\\.)*+)`", re.DOTALL)
+_BRACKET = re.compile(r"[^()]*+([()])")
+_CASE_SUBJECT = re.compile(r"[^\n]{1,300}?\sin\s")
+_CASE_PATTERN = re.compile(r"\s*+(?:(?=esac\b)|[^)]*+\))")
+_TEST_END = re.compile(r".*?\]\]", re.DOTALL)
+_QUOTED = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\([ '"])""", re.DOTALL)
+_PATH = re.compile(r"(?!-|s/|\.\w+$)(?=.*[A-Za-z])(?=.*[./]\w)[\w@~$./+:-]+")
+
+_CLOSERS = {"(": ")", "{": "}", "if": "fi", "case": "esac", "for": "done", "while": "done", "until": "done"}
+_ENDS = frozenset({"", *_CLOSERS.values()})
+_KEYWORDS = frozenset({*_CLOSERS, *_ENDS, "then", "else", "elif", "do", "!", "function", "[[", "(("})
 
 
 class Unparsed(ValueError):
-    """The line is not shell that we can follow."""
+    """The line is not shell that we can follow, or is too large to."""
 
 
 @dataclass(slots=True)
 class Simple:
     words: list[str]  # the program's bare name, then its arguments without quotes
     written: str
+    remote: bool = False
+    starts_container: bool = False
+    doubtful: bool = False  # its program may really be an argument
     to_file: str = ""  # where its standard output is redirected
     appends: bool = False
+    with_errors: bool = False  # its standard error goes the same way
     from_file: str = ""
+    substituted: bool = False  # it stands in `$(…)`, so what it prints becomes part of another command
 
 
-Piped = list[Simple]
-# Pipelines that are finished, and those to whose end a following pipe or redirect applies.
-_Flow = tuple[list[Piped], list[Piped]]
+type Piped = list[Simple]
 
 
-def parse(script: str, depth: int = 0) -> list[Piped]:
+def parse(script: str) -> list[Piped]:
+    """Those in substitutions come last."""
     if len(script) > _LONGEST_SCRIPT:
         raise Unparsed
-    if _PLAIN.fullmatch(script):
-        finished, last = _simple(script.split(), script, depth)
-    else:
-        root = Parser(_BASH).parse(script.encode(errors="replace")).root_node
-        if root.has_error:
+    reader = _Reader(script)
+    return reader.sequence("") + reader.substituted
+
+
+class _Reader:
+    def __init__(self, script: str) -> None:
+        self.substituted: list[Piped] = []
+        self._script, self._at = script, 0
+        self._heredocs: list[str] = []
+        self._tokens = self._depth = 0
+
+    def sequence(self, closer: str) -> list[Piped]:
+        self._depth += 1
+        if self._depth > _DEEPEST:
             raise Unparsed
-        finished, last = _walk(root, depth)
-    return finished + last
+        pipes: list[Piped] = []
+        feeding: list[Piped] = []
+        while True:
+            stage, operator = self._command()
+            if feeding:
+                stage = _piped(feeding, stage)
+                if stage is feeding and operator == "\n":  # the pipe goes on in the next line
+                    continue
+            feeding = stage if operator in ("|", "|&") else []
+            pipes += () if feeding else stage
+            if operator in _ENDS:
+                if operator != closer:
+                    raise Unparsed
+                self._depth -= 1
+                return pipes
+            if operator.startswith(";;"):
+                self._take(_CASE_PATTERN)
+
+    def _command(self) -> tuple[list[Piped], str]:
+        """One simple command or one group, and the operator or keyword that ends it."""
+        words: list[str] = []
+        redirects: list[tuple[str, str]] = []
+        stage: list[Piped] = []
+        start = end = 0
+        while True:
+            kind, text, at = self._token()
+            if kind == "redirect":
+                redirects.append((text, self._redirected(text)))
+            elif kind == "word" and (words or text not in _KEYWORDS):
+                start, end = start if words else at, self._at
+                words.append(_unquoted(text) if "'" in text or '"' in text or "\\" in text else text)
+            elif text == "(" and len(words) == 1 and self._script.startswith(")", self._at):  # a function
+                self._at, words = self._at + 1, []
+            elif text in _KEYWORDS and text not in _ENDS:
+                if words and words != ["time"]:
+                    raise Unparsed
+                stage, words = self._group(text), []
+            else:
+                break
+        if words:
+            stage = self._simple(words, self._script[start:end])
+        for operator, target in redirects:
+            for piped in stage:
+                _redirect(piped[-1], operator, target)
+        return stage, text
+
+    def _group(self, keyword: str) -> list[Piped]:
+        match keyword:
+            case "((":
+                self._skip_brackets(2)
+            case "[[":
+                self._take(_TEST_END)
+            case "for":
+                self._command()
+            case "case":
+                self._take(_CASE_SUBJECT)
+                self._take(_CASE_PATTERN)
+            case "function":
+                self._token()
+        return self.sequence(_CLOSERS[keyword]) if keyword in _CLOSERS else []
+
+    def _simple(self, words: list[str], written: str) -> list[Piped]:
+        found = unwrapped(words)
+        if not found.script:
+            simple = Simple(found.words, written, found.remote, found.starts_container, found.doubtful)
+            return [[simple]] if found.words else []
+        pipes = self._nested(found.script)
+        for simple in (simple for piped in pipes for simple in piped):
+            simple.written = written if found.remote else simple.written
+            simple.remote |= found.remote
+            simple.starts_container |= found.starts_container
+            simple.doubtful |= found.doubtful
+        return pipes
+
+    def _nested(self, script: str) -> list[Piped]:
+        self._tokens += len(script) // 1000  # it is read a second time
+        outer = self._script, self._at, self._heredocs
+        self._script, self._at, self._heredocs = script, 0, []
+        pipes = self.sequence("")
+        self._script, self._at, self._heredocs = outer
+        return pipes
+
+    def _redirected(self, operator: str) -> str:
+        kind, text, _ = self._token()
+        if kind != "word":
+            raise Unparsed
+        target = _unquoted(text)
+        if operator.endswith(("<<", "<<-")) and operator != "<<<":
+            self._heredocs.append(target.lstrip("\\"))
+        return target
+
+    def _token(self) -> tuple[str, str, int]:
+        """Its kind, its text and where it starts."""
+        found = self._take(_TOKEN)
+        kind = found.lastgroup or ""
+        if kind == "opening":
+            return "word", self._whole_word(found), found.start("word")
+        text = found[kind]
+        if text == "\n" and self._heredocs:
+            self._skip_heredocs()
+        elif not text and kind == "word":  # a quote that is never closed
+            raise Unparsed
+        return kind, text, found.start(kind)
+
+    def _whole_word(self, found: re.Match[str]) -> str:
+        start = found.start("word")
+        while opening := found["opening"]:
+            if opening == '"':
+                while (inside := self._take(_REST_OF_QUOTES)[1]) != '"':
+                    self._substitution(inside)
+            else:
+                self._substitution(opening)
+            found = self._take(_REST_OF_WORD)
+        return self._script[start : self._at]
+
+    def _substitution(self, opening: str) -> None:
+        if opening == "(" or (opening == "$(" and self._script.startswith("(", self._at)):  # an array, or arithmetic
+            self._skip_brackets(1)
+            return
+        pipes = self._nested(self._take(_BACKTICKED)[1]) if opening == "`" else self.sequence(")")
+        for piped in pipes:
+            piped[0].substituted = True
+        self.substituted += pipes
+
+    def _skip_brackets(self, open_brackets: int) -> None:
+        while open_brackets:
+            open_brackets += 1 if self._take(_BRACKET)[1] == "(" else -1
+
+    def _skip_heredocs(self) -> None:
+        for delimiter in self._heredocs:
+            self._at = _after_line(self._script, delimiter, self._at)
+        self._heredocs.clear()
+
+    def _take(self, pattern: re.Pattern[str]) -> re.Match[str]:
+        self._tokens += 1
+        found = pattern.match(self._script, self._at)
+        if not found or self._tokens > _MOST_TOKENS:
+            raise Unparsed
+        self._at = found.end()
+        return found
 
 
-def _text(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+def _after_line(script: str, wanted: str, start: int) -> int:
+    """Where the script goes on after the next line that holds only this word; its end, if none does."""
+    while (at := script.find(wanted, start)) >= 0 and (end := script.find("\n", at)) >= 0:
+        if script[script.rfind("\n", 0, at) + 1 : end].strip("\t\r") == wanted:
+            return end + 1
+        start = end + 1
+    return len(script)
 
 
-def _word(node: Node) -> str:
-    text = _text(node)
-    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
-        return text[1:-1] if text[0] == "'" else text[1:-1].replace('\\"', '"')
-    return text
-
-
-def _walk(node: Node, depth: int) -> _Flow:
-    kind = node.type
-    if depth > _DEEPEST:
-        raise Unparsed
-    if kind == "command":
-        name = node.child_by_field_name("name")
-        words = [_word(word) for word in (name, *node.children_by_field_name("argument")) if word]
-        return _simple(words, _text(node), depth)
-    if kind in _PRINT_NOTHING:
-        return [], []
-    if kind == "redirected_statement":
-        return _redirected(node, depth + 1)
-    finished: list[Piped] = []
-    last: list[Piped] = []
-    for child in node.named_children:
-        done, open_ends = _walk(child, depth + 1)
-        if kind == "pipeline" and last:
-            last = _piped(last, done + open_ends)
-        elif done or open_ends:
-            finished += last + done
-            last = open_ends
-    return ([], finished + last) if kind in _GROUPS else (finished, last)
+def _unquoted(word: str) -> str:
+    """A backslash before a letter stays, since it may belong to a Windows path."""
+    return _QUOTED.sub(lambda found: found[1] or found[3] or (found[2] or "").replace('\\"', '"'), word)
 
 
 def _piped(left: list[Piped], right: list[Piped]) -> list[Piped]:
-    if len(left) * len(right) > _DEEPEST or len(left[0]) > _DEEPEST:
+    if right and len(left) * len(right) + len(left[0]) > _WIDEST_PIPE:
         raise Unparsed
     return [before + after for before in left for after in right] or left
 
 
-def _redirected(node: Node, depth: int) -> _Flow:
-    body = node.child_by_field_name("body")
-    finished, last = _walk(body, depth) if body else ([], [])
-    pending = node.children_by_field_name("redirect")
-    while pending:
-        redirect = pending.pop(0)
-        if redirect.type == "file_redirect":
-            _redirect(redirect, last)
-        elif redirect.type == "heredoc_redirect":  # what follows `<<EOF` on its line hangs below it
-            pending[:0] = [child for child in redirect.named_children if child.type != "heredoc_body"]
-        else:
-            done, open_ends = _walk(redirect, depth)
-            if redirect.type == "pipeline" and last and not _text(redirect)[:1].isalnum():
-                last = _piped(last, done + open_ends)
-            elif done or open_ends:
-                finished, last = finished + last + done, open_ends
-    return finished, last
-
-
-def _redirect(redirect: Node, pipelines: list[Piped]) -> None:
-    destination = redirect.child_by_field_name("destination")
-    if destination is None or destination.type == "number":
-        return
-    written, path = _text(redirect), _word(destination)
-    for pipeline in pipelines:
-        if written.startswith((">", "1>", "&>")) and path not in ("/dev/stdout", "/dev/stderr"):
-            pipeline[-1].to_file, pipeline[-1].appends = path, ">>" in written
-        elif written.startswith("<"):
-            pipeline[-1].from_file = path
-
-
-def _simple(words: list[str], written: str, depth: int) -> _Flow:
-    words = unwrapped(words)
-    if len(words) > 2 and words[0] in _SHELLS and words[1][:1] == "-" and words[1].endswith("c"):
-        return [], parse(words[2], depth + _DEEPEST // 5)
-    return [], [[Simple(words, written)]] if words else []
-
-
-def unwrapped(words: list[str]) -> list[str]:
-    for _ in range(_DEEPEST):
-        if not words:
-            break
-        if _ASSIGNMENT.match(words[0]):
-            words = words[1:]
-            continue
-        program = words[0].rpartition("/")[2].removesuffix(".exe")
-        rest = after_options(words[1:], _LEADING_OPTIONS[program]) if program in _LEADING_OPTIONS else words[1:]
-        if (program,) in _WRAPPERS and rest[:1] != ["-v"]:
-            inner = after_options(rest, tuple(_WRAPPERS[program,].split()))[program == "timeout" :]
-        elif rest and (program, rest[0]) in _WRAPPERS:
-            inner = after_options(rest[1:], tuple(_WRAPPERS[program, rest[0]].split()))
-        elif "-m" in rest[:3] and _PYTHON.fullmatch(program):
-            inner = rest[rest.index("-m") + 1 :]
-        else:
-            inner = []
-        if not inner:
-            return [program.partition("@")[0] or program, *rest]
-        words = inner
-    return words
-
-
-def after_options(words: list[str], taking_values: tuple[str, ...]) -> list[str]:
-    position = 0
-    while position < len(words) and words[position].startswith("-"):
-        position += 2 if words[position] in taking_values else 1
-    return words[position:]
+def _redirect(simple: Simple, operator: str, target: str) -> None:
+    if operator == "<":
+        simple.from_file = target
+    elif operator == "2>&":
+        simple.with_errors = target == "1"
+    elif operator.lstrip("1&*") in (">", ">>", ">|") and target not in ("/dev/stdout", "/dev/stderr"):
+        simple.to_file, simple.appends = target, ">>" in operator
+        simple.with_errors |= operator[0] in "&*"
 
 
 def paths(simple: Simple) -> list[str]:
     """The arguments that look like files."""
-    words = [*simple.words[1:], simple.from_file]
-    return [word for word in words if _PATH.fullmatch(word)]
+    return [word for word in (*simple.words[1:], simple.from_file) if 0 < len(word) <= 300 and _PATH.fullmatch(word)]
 
 
 def word_set(text: str) -> frozenset[str]:

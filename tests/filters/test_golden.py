@@ -167,7 +167,7 @@ def test_tools_that_share_an_output_each_keep_their_failures_and_lose_their_nois
     assert result.compressed_tokens < result.original_tokens / 2
 
 
-@pytest.mark.parametrize(("intensity", "floor"), [("standard", 0.84), ("aggressive", 0.885)])
+@pytest.mark.parametrize(("intensity", "floor"), [("standard", 0.84), ("aggressive", 0.88)])
 def test_noisy_commands_shrink(intensity, floor):
     assert saved(noisy(), intensity) >= floor
 

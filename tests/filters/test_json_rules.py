@@ -139,8 +139,10 @@ def test_preserved_lines_survive_every_rule(rules, preserve):
 
 
 def test_preserved_lines_survive_the_engine(data_dir):
-    filters = with_global(data_dir, spec(preserve={"summaryPatterns": ["^step 15[0-4] "]}))
-    text = rtk(repeated("step {n} of the build", 300), "acme", filters=filters, enableGrouping=True).text
+    filters = with_global(
+        data_dir, spec(match={"commands": ["make"]}, preserve={"summaryPatterns": ["^step 15[0-4] "]})
+    )
+    text = rtk(repeated("step {n} of the build", 300), "make", filters=filters, enableGrouping=True).text
     assert "step 100 " not in text
     assert all(f"step {n} of" in text for n in range(150, 155))
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from support.rtk import captured, repeated, rtk, spec, with_global, write
 from tersely.config.errors import InvalidInput
-from tersely.filters import Catalogue, load_filters, loading, trust_project, verify
+from tersely.filters import Catalogue, builtin, load_filters, loading, trust_project, verify
 from tersely.filters.filter import Filter
 from tersely.filters.schema import FilterSpec
 from tersely.proxy.cli import compress
@@ -151,9 +151,9 @@ def test_a_file_as_windows_saves_it_loads(data_dir, name, text):
 
 def test_a_bad_built_in_is_fatal(tmp_path, monkeypatch):
     write(tmp_path / "build" / "bad.json", spec(match={}))
-    monkeypatch.setattr(loading, "_BUILTIN_FOLDER", tmp_path)
+    monkeypatch.setattr(builtin, "_BUILTIN_FOLDER", tmp_path)
     with pytest.raises(ValueError, match="must be non-empty"):
-        loading.builtin_catalogue.__wrapped__()
+        builtin.builtin_catalogue.__wrapped__()
 
 
 def test_trusting_an_empty_project_is_refused(tmp_path):
@@ -169,6 +169,7 @@ def test_the_built_ins_pass_the_gate():
 
 def test_built_ins_use_no_rule_that_could_write_a_verdict_or_cut_an_unknown_line():
     allowed = {"replace", "drop_patterns", "drop_blocks", "lead_patterns", "heading_patterns", "collapse_patterns"}
+    allowed |= {"drop_within", "pass_patterns", "pass_count", "bulk_patterns", "routine_patterns"}
     for item in load_filters().filters:
         for rules in filter(None, (item.spec.rules, item.spec.aggressive)):
             assert rules.model_fields_set <= allowed, item.id

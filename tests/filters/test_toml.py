@@ -7,7 +7,7 @@ import pytest
 
 from support.rtk import repeated, rtk, with_global
 from tersely.config.errors import InvalidInput
-from tersely.filters import install_toml, load_filters, validate_toml
+from tersely.filters import install_toml, load_filters, validate_toml, verify
 from tersely.filters.lines import joined
 from tersely.filters.toml_v1 import TomlFile
 
@@ -65,7 +65,6 @@ def test_rules(rules, text, expected):
         ("[filters", "invalid TOML"),
         (GOOD.replace("= 1", "= 2"), "schema_version"),
         (GOOD.replace("= 1", "= true"), "schema_version"),
-        (GOOD.replace("schema_version = 1", ""), "schema_version"),
         ("schema_version = 1\n[filters.acme]\n", "filters.acme.match_command"),
         (HEAD + "colour = 1", "filters.acme.colour: unknown key"),
         (HEAD + "max_lines = -1", "filters.acme.max_lines"),
@@ -123,4 +122,39 @@ def test_match_command_heeds_case(data_dir, command, applies):
     result = rtk(
         repeated("noise number {n}", 30) + "kept\n", command, filters=with_global(data_dir, GOOD, "filters.toml")
     )
-    assert result.text.startswith("kept\n[tersely: 30 lines of routine output omitted") == applies
+    assert result.text.startswith("kept\n[tersely: 30 lines omitted by the user's filter `acme`") == applies
+
+
+MAKE = '[filters.make]\nmatch_command = "^make\\\\b"\ntruncate_lines_at = 60\n'
+STEPS = repeated("INFO step {n} is done", 90)
+FAILURE = f"cart.c:3:1: error: expected ';' before {'x' * 80}\nmake: *** [Makefile:8: cart.o] Error 1\n"
+
+
+def test_a_single_filters_file_needs_no_version():
+    assert validate_toml(GOOD.replace("schema_version = 1", "")).schema_version == 1
+
+
+@pytest.mark.parametrize("limit", ["max_lines = 20", "head_lines = 20", "tail_lines = 5", "max_lines = 0"])
+def test_limits_spare_a_failure(data_dir, limit):
+    filters = with_global(data_dir, MAKE + limit, "filters.toml")
+    text = rtk(STEPS + FAILURE + STEPS, "make", filters=filters).text
+    assert FAILURE in text and "step 40 " not in text and "routine" not in text
+    assert rtk(STEPS, "make", exit_code=2, filters=filters).text == STEPS
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "shadowed"),
+    [
+        ("make", r"^make\b", "make"),
+        ("mvn-build", r"^mvn\s+(compile|package)\b", "maven"),
+        ("lock", r"^(poetry\s+lock|uv\s+sync)\b", "poetry-install, uv-sync"),
+        ("df", "^acme", "df"),
+        ("acme", "^acme build", None),
+    ],
+)
+def test_import_and_verify_name_the_built_ins_that_a_filter_shadows(data_dir, name, command, shadowed):
+    content = f"[filters.{name}]\nmatch_command = '{command}'\n"
+    verdict = verify(with_global(data_dir, content, "filters.toml"))
+    said = [*validate_toml(content).warnings, *(found.message for found in verdict.diagnostics)]
+    assert verdict.passed and len(said) == 2 * bool(shadowed)
+    assert all(message.endswith(f"runs in place of the built-in {shadowed}") for message in said)

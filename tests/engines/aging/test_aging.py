@@ -69,9 +69,9 @@ def test_a_read_of_an_earlier_task_becomes_its_declarations_with_a_way_back():
 def test_a_search_becomes_the_files_hit_and_a_run_its_outcome():
     hits = "".join(f"src/module_{n % 2}.py:{n}:    total = add(total, {n})\n" for n in range(100))
     run = "".join(f"checked shard {n} of the index\n" for n in range(100)) + "all 100 shards are sound\n"
-    aged = results(chat_messages([big_read("pay"), shell("rg -n add", hits), shell("./audit", run), *idle(30)]))
+    aged = results(chat_messages([big_read("pay"), shell("rg -n add", hits), shell("docker logs a", run), *idle(30)]))
     assert aged[1].splitlines()[1:] == ["src/module_0.py (50)", "src/module_1.py (50)"]
-    assert aged[2].startswith("[tersely: old output of `./audit`, 101 lines; its outcome below. Run it again")
+    assert aged[2].startswith("[tersely: old output of `docker logs a`, 101 lines; its outcome below. Run it again")
     assert aged[2].endswith("all 100 shards are sound\n")
 
 

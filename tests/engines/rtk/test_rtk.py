@@ -70,8 +70,9 @@ def test_routine_records_go_only_at_aggressive(command):
     trouble = "2026-03-01 10:09:00 WARN queue is full\n2026-03-01 10:09:01 INFO retry failed with ValueError: no\n"
     log = service_log(60) + trouble
     assert rtk(log, command).text == log
-    note = "[tersely: 60 lines of routine log output omitted; repeat the command to see all]\n"
-    assert rtk(log, command, intensity="aggressive").text == trouble + note
+    first, *_, last = service_log(60).splitlines(keepends=True)
+    note = "[tersely: 58 lines of routine log output omitted; repeat the command to see all]\n"
+    assert rtk(log, command, intensity="aggressive").text == first + last + trouble + note
 
 
 @pytest.mark.parametrize(
@@ -98,7 +99,8 @@ def test_an_output_type_is_known_under_any_command(data_dir, kind, text):
 
 
 def test_the_cap_notes_each_gap():
-    text = rtk(service_log(100) + "10:30:00 WARN disk is nearly full\n" + service_log(100), LOGS).text
+    later = service_log(200).removeprefix(service_log(100))
+    text = rtk(service_log(100) + "10:30:00 WARN disk is nearly full\n" + later, LOGS).text
     assert "[tersely: 76 lines omitted]\n10:30:00 WARN disk is nearly full\n[tersely: 76 lines omitted]" in text
 
 
@@ -118,13 +120,14 @@ def test_either_limit_caps_and_cuts_at_line_ends(count, most_lines, most_chars, 
     [
         ("grep -rn total src", repeated("src/cart.py:{n}:    total += 1", 300), ["aggressive"]),
         ("find . -type f", repeated("./src/file{n}.py", 300), ["aggressive"]),
-        ("./tool", repeated("some result, number {n}", 300), ["aggressive"]),
-        ("docker logs api; ./tool", service_log(), ["aggressive"]),
+        ("objdump -t a.out", repeated("some result, number {n}", 300), ["aggressive"]),
+        ("./tool", repeated("some result, number {n}", 300), []),
+        ("docker logs api; uname", service_log(), ["aggressive"]),
         ("cat app.log", service_log(), []),
         ("git diff", "diff --git a/a b/a\n@@ -0,0 +1,300 @@\n" + repeated("+value = {n}", 300), []),
         ("./tool", json.dumps([{"number": n} for n in range(300)], indent=1), []),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_else_is_capped(command, text, capped_at):
     assert [name for name in ("standard", "aggressive") if rtk(text, command, intensity=name).text != text] == capped_at

@@ -53,6 +53,20 @@ def test_unsafe_output_is_capped_only_if_all_of_it_is_retained():
     assert rtk(service_log(), "./deploy.sh", **config, rawOutputMaxBytes=1000).text == service_log()
 
 
+@pytest.mark.parametrize(
+    ("command", "way"),
+    [
+        ("cd api && pytest -v | tail -999", "; repeat the command to see all]"),
+        ('psql -c "TRUNCATE orders" && pytest -v', "; to see all, rerun only the `pytest` part with `# tersely:raw`]"),
+        ("./all > run.log 2>&1; cat run.log", "; all are in run.log]"),
+        ("./all 2>&1 | tee run.log", "; all are in run.log]"),
+        ("./all", " omitted]"),
+    ],
+)
+def test_the_note_names_only_a_harmless_way_back(command, way):
+    assert sent([shell(command, pytest_log())])[0].endswith(way + "\n")
+
+
 def test_an_install_loses_known_noise_and_is_not_offered_for_repeating():
     text = rtk(captured("pip/pip-23.2.1-install"), "pip install -r requirements.txt").text
     assert "Collecting" not in text and "Successfully installed" in text and "repeat" not in text
@@ -125,6 +139,13 @@ def test_the_id_in_the_note_gives_the_original_back(data_dir, monkeypatch):
         '{{"password": "a \\" {}", "user": "app"}}',
         '{{\\"token\\":\\"{}\\"}}',
         "https://api.example/?access_token={}",
+        *("DB_PASS={}", "MYSQL_PWD={}", "SLACK_TOKEN_PROD={}", "PASSWORD_2={}", "STRIPE_KEY={}", "Uid=a;Pwd={};"),
+        *("tool --password {}", "tool --api-key '{} b' -v", "curl -su a:{} host", "curl --user=a:{}"),
+        *("mysql -u a -p{} db", "sshpass -p {} ssh", "docker login -u a -p {}", "redis-cli -a {}"),
+        *("< Set-Cookie: sid={}; Path=/", "Cookie: a=1; b={}", "X-Api-Key: {}", '{{"auth": "{}"}}'),
+        *("<password>{}</password>", "<db:Password type='a'>\n {}\n</db:Password>", '<add key="Token" value="{}"/>'),
+        *("- name: DB_PASSWORD\n  value: {}", "ENV API_TOKEN {}", "ALTER USER a PASSWORD '{}'"),
+        *("machine a login b password {}", "https://a.example/b?sig={}", "_authToken={}", "pypi-Ag{}"),
     ],
 )
 def test_secrets_are_redacted(template):
@@ -141,6 +162,7 @@ def test_an_aws_key_id_and_an_unfinished_private_key_are_redacted():
 
 def test_ordinary_output_is_not_redacted():
     text = "Basic usage\n512 tokens: done\nhttp://localhost:8080/a@b\ntask-list-of-many-small-things\n"
+    text += "PWD=/srv\n# pass 5\ntest token_store::loads ... ok\nmax_tokens=5\nssh -p 22 a\n--password-stdin -v\n"
     assert retained(text, 1000).content == text.encode()
 
 
