@@ -32,6 +32,9 @@ class _Labeller:
         self._groups = ["block", *groups]
         self._patterns = any_line([*starts, *(end for _, end in ends), *(pattern for _, pattern in named)])
 
+    def occurs_in(self, text: str) -> bool:
+        return self._patterns.search(text)
+
     def __call__(self, texts: Sequence[str], span: Sequence[int]) -> dict[str, set[int]]:
         found: dict[str, set[int]] = {name: set() for name in self._groups}
         open_blocks: set[int] = set()
@@ -84,6 +87,10 @@ class CompiledRules:
             **{f"end {number}": [section.end] for number, section in enumerate(rules.drop_within)},
             **{f"within {number}": section.patterns for number, section in enumerate(rules.drop_within)},
         )
+
+    def may_change(self, text: str) -> bool:
+        """One search of the whole text, to spare one of each line."""
+        return bool(self._substitutions) or self._label.occurs_in(text)
 
     def rewrite(self, draft: Draft, span: Sequence[int]) -> None:
         if not (self._substitutions or self.rules.filter_stderr):

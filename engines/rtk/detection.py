@@ -1,7 +1,7 @@
 """Picks the filters that agree with a command and its output."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...config.regex import AnyOf
 from ...config.rtk import RtkConfig
@@ -23,16 +23,16 @@ _GUESSED_CATEGORIES = ("test", "build", "package", "docker", "git")
 _TRACEBACK = AnyOf([r"(?m)^Traceback \(most recent|^\s+at \S.*:\d+\)?$|panicked at|^goroutine \d+ \["])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Detected:
     scopes: Sequence[Scope]  # one custom filter, or every built-in that fits, best first
     relayed: Sequence[Scope] = ()  # built-ins for the tools whose lines stand behind a prefix
     bare: Sequence[str] = ()  # the output's lines without those prefixes
     guessed: bool = False  # the command told nothing
+    filters: list[Filter] = field(init=False)
 
-    @property
-    def filters(self) -> list[Filter]:
-        return [scope.filter for scope in self.scopes]
+    def __post_init__(self) -> None:
+        self.filters = [scope.filter for scope in self.scopes]
 
 
 class Detector:
@@ -43,11 +43,12 @@ class Detector:
     def __call__(self, text: str, action: Action) -> Detected | None:
         command = action.command
         if action.kind in _TOOL_FILTERS:
-            chosen = self._catalogue.allowed(_TOOL_FILTERS[action.kind], self._config)
-            return Detected([Scope(chosen)]) if chosen and chosen.builtin else None
+            return self._builtin(_TOOL_FILTERS[action.kind])
         if action.kind != "shell" and action.tool:
             return None
         origin = command.origin if command else Origin()
+        if not self._custom and command and command.kinds == {"search"} and self._config.intensity != "aggressive":
+            return self._builtin(_TOOL_FILTERS["search"])  # which stays as it is, whatever it holds
         if not origin.protected and (holds_diff(text) or (not command and looks_numbered(text))):
             origin = replace(origin, protected=True)
         if origin.protected and not self._custom:
@@ -63,6 +64,10 @@ class Detector:
         if (not command or action.only("run")) and text.count("\n") >= _FEWEST_TO_GUESS_FROM:
             return self._with_guesses(detected, scopes, origin, text)
         return detected
+
+    def _builtin(self, filter_id: str) -> Detected | None:
+        chosen = self._catalogue.allowed(filter_id, self._config)
+        return Detected([Scope(chosen)]) if chosen and chosen.builtin else None
 
     def fallback(self, action: Action) -> Detected | None:
         chosen = self._catalogue.allowed(FALLBACK, self._config) if action.kind == "shell" else None

@@ -69,8 +69,11 @@ class Rtk:
         if detected is None or _is_shortened(text):
             return None
         first = detected.filters[0]
-        # Even a note of repeated lines would break JSON.
-        if any(item.spec.output == "diff" for item in detected.filters) or (first.builtin and is_json(text)):
+        if (
+            self._leaves_alone(detected)
+            or any(item.spec.output == "diff" for item in detected.filters)
+            or (first.builtin and is_json(text))
+        ):
             return StageResult(text, filter_id=first.id)
         result = self._shortened(text, detected, action, context)
         if detected.guessed and (result.omitted < _FEWEST_FOR_A_GUESS or not result.droppers):
@@ -78,6 +81,13 @@ class Rtk:
                 return None
             result = self._shortened(text, detected, action, context)
         return self._marked(text, result, detected, action, context)
+
+    def _leaves_alone(self, detected: Detected) -> bool:
+        """No stage touches a diff, and only the `aggressive` cap touches a search or a listing."""
+        if any(item.spec.output == "diff" for item in detected.filters):
+            return True
+        idle = all(item.builtin and item.spec.category == "shell" and not item.has_rules for item in detected.filters)
+        return idle and not detected.relayed and self._config.intensity != "aggressive"
 
     def _shortened(self, text: str, detected: Detected, action: Action, context: StageContext) -> Shortened:
         filters = detected.filters

@@ -6,7 +6,7 @@ from operator import eq
 
 from ...config.rtk import RtkConfig
 from ...filters.failures import near_failures, notices, shows_failure, whole_failures
-from ...filters.filter import FilterInput, run_builtins
+from ...filters.filter import Filter, FilterInput, run_builtins
 from ...filters.lines import Line, fold_repeats, joined, split_lines
 from ...filters.selection import FALLBACK
 from ...filters.terminal import as_displayed
@@ -63,7 +63,7 @@ class Stages:
             if as_displayed(joined(lines)) != self._displayed.removesuffix("\n"):
                 self._techniques.append("rtk-filter")
             self._take(lines)
-        elif detected.relayed or any(item.has_rules for item in self._filters):
+        elif len(original) > 1 and (detected.relayed or any(map(self._has_work, self._filters))):
             inputs = [FilterInput(scope.filter, original, scope.span(original)) for scope in detected.scopes]
             inputs += [
                 FilterInput(scope.filter, detected.bare, scope.span(detected.bare)) for scope in detected.relayed
@@ -73,6 +73,11 @@ class Stages:
                 original, inputs, wanted=wanted, aggressive=self._aggressive, failed=self._failed
             )
             self._step("rtk-filter", lines)
+
+    def _has_work(self, item: Filter) -> bool:
+        """Where a later stage may cut, a filter runs for the sake of the lines that it preserves."""
+        may_cut = self._aggressive or item.spec.output == "log"
+        return item.has_rules and (may_cut or item.rules(self._aggressive).may_change(self._displayed))
 
     def _spared(self, texts: Sequence[str]) -> Iterable[int]:
         """What a custom filter's limits must not cut."""

@@ -53,6 +53,7 @@ _GIT_KINDS: dict[str, Kind] = {
 }
 _PROGRAM_NAME = re.compile(r"(?:[A-Za-z][a-z]{0,15}\d{0,2}(?:[_.+-]+|$)){1,5}(?:\d{1,2}(?:\.\d{1,2})?)?")
 _SECRET_PREFIX = re.compile(r"(?:gh[pousr]|github_pat|sk|pk|rk|hf|npm|glpat|xox[a-z]|xapp|pypi)[_-]")
+_LOG_NAME = re.compile(r"(?:\.(?:log|out|output|err|txt)|(?:^|/)[^./]+)$")
 _WITHOUT_HUNKS = ("--stat", "--name-only", "--name-status", "--numstat", "--shortstat", "--no-patch")
 
 
@@ -177,7 +178,9 @@ def _with_logs_shown(pipes: list[Piped]) -> list[Piped]:
 def _writes_a_log(piped: Piped) -> bool:
     """And not a document, whose lines the agent may have to quote."""
     last = piped[-1]
-    if last.appends or not (last.with_errors or last.to_file.endswith(".log") or effects.runs_checks(piped[0].words)):
+    if last.appends or not _LOG_NAME.search(last.to_file[-40:]):
+        return False
+    if not (last.with_errors or last.to_file.endswith(".log") or effects.runs_checks(piped[0].words)):
         return False
     return _kind(piped[0], opens_file=False) == "run"
 

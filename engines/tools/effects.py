@@ -8,13 +8,13 @@ from .wrappers import after_options, unwrapped
 _LOOKERS = word_set(
     "cd pushd popd export set unset local declare true false : sleep wait test [ exit echo printf pwd read break "
     "continue mkdir cat tac head tail nl less more bat batcat cut tr rev fold fmt pr column paste expand strings od "
-    "hexdump jq zcat bzcat xzcat zstdcat base64 grep egrep fgrep rg ag ack ugrep zgrep ls eza tree du df wc stat file "
+    "hexdump jq zcat bzcat xzcat zstdcat base64 grep egrep fgrep rg ag ack ugrep zgrep ls eza du df wc stat file "
     "which whereis type command basename dirname realpath readlink seq diff colordiff cmp comm ps pgrep lsof free "
     "uname whoami id env printenv nproc uptime md5sum sha1sum sha256sum nm objdump readelf ldd dir findstr Get-Content "
     "Get-ChildItem Select-String Select-Object Set-Location Out-String Write-Host Write-Output"
 )
 _CHECKERS = word_set(
-    "pytest py.test unittest jest vitest mocha _mocha rspec phpunit gotestsum ctest tox nox mypy dmypy pyright flake8 "
+    "pytest py.test unittest jest vitest mocha _mocha rspec phpunit gotestsum ctest mypy dmypy pyright flake8 "
     "pylint eslint tsc tsgo vue-tsc rubocop shellcheck py_compile compileall"
 )
 _SUBCOMMANDS = {
@@ -40,8 +40,9 @@ _SUBCOMMANDS = {
 _LOOKING_SUBCOMMANDS = {program: word_set(names) for program, names in _SUBCOMMANDS.items()}
 # Programs that only look, unless they have one of these options.
 _LOOKERS_UNLESS = {
-    "sed": r"-[A-Za-z]*[if]|--in-place|(?:.{0,200}[/;{ ])?[gp\d,$]{0,20}[we](?: |$)",
-    "awk": r"-[if]|.{0,2000}(?:system|print[^;}]{0,200}[>|]|getline)",
+    "sed": r"-[A-Za-z]*[if]|--in-place|(?:.{0,200}[/;{ ])?[gp\d,$]{0,20}[we](?: |$)|.{200}",
+    "awk": r"-[if]|.{0,2000}(?:system|print[^;}]{0,200}[>|]|getline)|.{2000}",
+    "tree": r"-o",
     "sort": r"-[A-Za-z]*o|--output",
     "uniq": r"[^-]",
     "yq": r"-[a-z]*i|--inplace",
@@ -51,12 +52,14 @@ _LOOKERS_UNLESS = {
     "fd": r"-[A-Za-z]*[xX]|--exec",
 }
 _ACTING_OPTION = {program: re.compile(option, re.DOTALL) for program, option in _LOOKERS_UNLESS.items()}
-_REWRITES = re.compile(r"--(?:fix|write|apply|unsafe|update|snapshot-update|auto-?correct|output=)|-[uUaA]$|-update")
+_REWRITES = re.compile(r"--(?:fix|write|apply|unsafe|update|snapshot-update|auto-?correct|output=)|-update")
+_SHORT_REWRITES = ("-u", "-a", "-A")  # of test runners and linters
 _TASK_RUNNERS = word_set(
-    "npm pnpm yarn bun make gmake just task rake turbo nx poe mise hatch pixi pdm rye composer gradle gradlew mvn mvnw"
+    "npm pnpm yarn bun make gmake just task rake turbo nx poe mise hatch pixi pdm rye composer gradle gradlew mvn mvnw "
+    "tox nox"
 )
 _CHECKING_TASK = re.compile(
-    r"(?:[\w-]*:)*?(?:t|tests?|check|lint|type-?check|build|compile|verify|all|ls|list)"
+    r"(?:[\w-]*:)*?(?:t|tests?|check|lint|type-?check|build|compile|verify|all|ls|list|py\d*)"
     r"(?:[:_-](?:unit|integration|e2e|ci|all|cov|coverage|types?|fast|check|js|ts|py))*"
 )
 _TEST_SCRIPT = re.compile(r"(?:run[_-]?)?tests?\.(?:sh|py)")
@@ -139,6 +142,8 @@ def _only_looks(words: list[str]) -> bool:
             acts = any(word.startswith(("-delete", "-fprint", "-fls", "-ok", "-execdir")) for word in arguments)
             inner = run_by(words)
             return not acts and arguments.count("-exec") < 2 and (not inner or inner[0] in _LOOKERS)
+    if (program == "playwright" or program not in _SUBCOMMANDS) and any(word in _SHORT_REWRITES for word in arguments):
+        return False
     return runs_checks(words) and not any(map(_REWRITES.match, arguments))
 
 
@@ -152,7 +157,7 @@ def _has_checking_tasks(program: str, arguments: list[str]) -> bool:
         for before, word in zip(["", *own], own)
         if before not in ("-C", "-f", "-j", "-pl", "--tests") and word[:1] != "-" and "=" not in word and word != "run"
     ]
-    return all(map(_is_checking, tasks)) and (bool(tasks) or program in ("make", "gmake"))
+    return all(map(_is_checking, tasks)) and (bool(tasks) or program in ("make", "gmake", "tox", "nox"))
 
 
 def _is_checking(task: str) -> bool:

@@ -7,13 +7,15 @@ import orjson
 from ...config.regex import AnyOf
 
 _DIFF = AnyOf([r"(?m)^diff --(?:git|cc) |^--- .*\n\+\+\+ |^@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@ \S|^\*\*\* Begin Patch"])
+# Looking for one character is far quicker than for several, so that comes first.
+_DIFF_MARKS = ("@@ ", "\n+++ ", "*** ", "diff --")
 _HUNK = AnyOf([r"(?m)^@@+ -\d+(?:,\d+)? [-+]\d"])
 _NUMBERED = re.compile(r"^ {0,8}\d{1,9}(?:→|\t|: |\|)[^\n]*\n {0,8}\d{1,9}(?:→|\t|: |\|)", re.MULTILINE)
 
 
 def holds_diff(text: str) -> bool:
     """A diff of files. The hunks that test runners print for a failed comparison do not count."""
-    return ("@@ -" in text or "diff --" in text or "\n+++ " in text or "*** Begin" in text) and _DIFF.search(text)
+    return any(mark[-2] in text and mark in text for mark in _DIFF_MARKS) and _DIFF.search(text)
 
 
 def holds_hunk(text: str) -> bool:

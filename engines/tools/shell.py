@@ -26,6 +26,7 @@ _TOKEN = re.compile(
     rf"|(?P<word>{_WORD}){_OPENING})",
     re.DOTALL,
 )
+_PLAIN_WORDS = re.compile(r"(?:[ \t]++[\w./@%+,:=*~^-]++(?![^\s;&|)])){1,200}")
 _REST_OF_WORD = re.compile(_WORD + _OPENING, re.DOTALL)
 _REST_OF_QUOTES = re.compile(rf"""{_IN_QUOTES}(["`]|\$\()""", re.DOTALL)
 _BACKTICKED = re.compile(r"((?:[^`\\]++|\\.)*+)`", re.DOTALL)
@@ -110,8 +111,12 @@ class _Reader:
             if kind == "redirect":
                 redirects.append((text, self._redirected(text)))
             elif kind == "word" and (words or text not in _KEYWORDS):
-                start, end = start if words else at, self._at
+                start = start if words else at
                 words.append(_unquoted(text) if "'" in text or '"' in text or "\\" in text else text)
+                if plain := _PLAIN_WORDS.match(self._script, self._at):  # most arguments, in one step
+                    words += plain[0].split()
+                    self._at, self._tokens = plain.end(), self._tokens + plain[0].count(" ")
+                end = self._at
             elif text == "(" and len(words) == 1 and self._script.startswith(")", self._at):  # a function
                 self._at, words = self._at + 1, []
             elif text in _KEYWORDS and text not in _ENDS:

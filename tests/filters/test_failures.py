@@ -67,9 +67,7 @@ FAILURES = {
 
 
 @pytest.mark.parametrize("failure", FAILURES.values(), ids=FAILURES)
-@pytest.mark.parametrize(
-    ("command", "intensity"), [("docker logs api", "standard"), ("lsof", "aggressive")]
-)
+@pytest.mark.parametrize(("command", "intensity"), [("docker logs api", "standard"), ("lsof", "aggressive")])
 @pytest.mark.parametrize("grouping", [False, True])
 def test_long_unindented_detail_stays_whole_while_the_log_around_it_is_capped(failure, command, intensity, grouping):
     text = rtk(service_log() + failure + service_log(), command, intensity=intensity, enableGrouping=grouping).text

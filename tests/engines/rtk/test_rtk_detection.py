@@ -74,6 +74,7 @@ def test_an_argument_array_and_a_prompt_line_name_the_command():
         "./report > notes.txt; cat notes.txt",
         "pytest -v > a.log; cat b.log",
         "ssh web cat old.log",
+        "./gen > fixture.py 2>&1; cat fixture.py",
         "go test ./...",
     ],
 )

@@ -94,6 +94,8 @@ def test_output_that_the_agent_picked_over_has_no_filter(script):
         ("npm run test:reset-db", False),
         ("ruff check --fix", False),
         ("jest -u", False),
+        ("tox -e publish", False),
+        ("tox -e py314; docker ps -a; git grep -A 3 add", True),
         ("journalctl --vacuum-time=1s", False),
         ("sort -o a.txt a.txt", False),
         ("sed -n 'w copy' a", False),
