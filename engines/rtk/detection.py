@@ -97,10 +97,12 @@ class Detector:
         custom = custom and bool(self._custom)
         named = [self._catalogue.named_by(command) for command in origin.commands]
         by_shape = not origin.protected and (origin.opaque or not origin.commands)
-        signed = self._catalogue.signed_in(text) if by_shape or custom else set[Filter]()
-        builtins = self._signed(origin, signed) if by_shape else set[Filter]()
+        if not (custom or by_shape or any(named)):
+            return []
+        signed: set[Filter] = self._catalogue.signed_in(text) if by_shape or custom else set()
+        builtins = self._signed(origin, signed) if by_shape else set()
         if not origin.protected:
-            builtins.update(item for item in set[Filter]().union(*named) if item.builtin and item.recognises(text, ()))
+            builtins.update(item for found in named for item in found if item.builtin and item.recognises(text, ()))
         if custom:
             types = _output_types(builtins | signed, text)
             for item in self._custom:

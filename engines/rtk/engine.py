@@ -69,11 +69,8 @@ class Rtk:
         if detected is None or _is_shortened(text):
             return None
         first = detected.filters[0]
-        if (
-            self._leaves_alone(detected)
-            or any(item.spec.output == "diff" for item in detected.filters)
-            or (first.builtin and is_json(text))
-        ):
+        # Even a note of repeated lines would break JSON.
+        if self._leaves_alone(detected) or (first.builtin and is_json(text)):
             return StageResult(text, filter_id=first.id)
         result = self._shortened(text, detected, action, context)
         if detected.guessed and (result.omitted < _FEWEST_FOR_A_GUESS or not result.droppers):

@@ -107,7 +107,7 @@ def _understand(script: str) -> Command:
     printing: list[tuple[Piped, Kind]] = [
         (piped, kind) for piped in _with_logs_shown(pipes) if (kind := _pipeline_kind(piped, opens_file))
     ]
-    kinds = frozenset[Kind]([kind for _, kind in printing])
+    kinds: frozenset[Kind] = frozenset([kind for _, kind in printing])
     heads = [" ".join(piped[0].words) for piped, _ in printing]
     reads = [piped for piped, kind in printing if kind == "read"]
     first = printing[0][0][0] if printing else simples[-1] if simples else Simple([""], "")
