@@ -123,7 +123,7 @@ def _understand(script: str) -> Command:
         origin=origin,
         parts=parts,
         printing=tuple(heads),
-        program=_program(first),
+        program=_program(first, script),
         headline=first.written,
         files_read=tuple([path for piped in reads for path in paths(piped[0])]),
         files_written=tuple([path for simple in simples for path in effects.written(simple)]),
@@ -149,13 +149,14 @@ def _shows_raw(part: str) -> bool:
     return part.startswith("tersely raw")
 
 
-def _program(simple: Simple) -> str:
-    """Stats keep this, so it is empty unless the word plainly names a program. A lone word may answer a prompt."""
+def _program(simple: Simple, script: str) -> str:
+    """Stats keep this, so it is empty unless the word plainly names a program."""
     name = simple.words[0]
     if effects.is_known(name) or name in _READERS or name in _SILENT or _INTERPRETERS.fullmatch(name):
         return name
     plain = len(name) <= 40 and _PROGRAM_NAME.fullmatch(name) and not _SECRET_PREFIX.match(name)
-    return name if plain and not simple.doubtful and simple.written != name else ""
+    answers_a_prompt = script != name and script.strip() == name  # a lone word, typed with its Enter
+    return name if plain and not (simple.doubtful or answers_a_prompt) else ""
 
 
 def _with_logs_shown(pipes: list[Piped]) -> list[Piped]:

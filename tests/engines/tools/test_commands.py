@@ -118,6 +118,7 @@ def test_only_commands_that_are_known_to_be_harmless_may_be_repeated(script, rep
     "script, program",
     [
         ("CI=1 acme-cli build", "acme-cli"),
+        ("widget", "widget"),
         ("./gen_docs.sh", "gen_docs.sh"),
         ("GH_TOKEN=x sudo -E gh pr list", "gh"),
         ("GH_TOKEN= ghp_abcdefgh gh pr list", ""),
