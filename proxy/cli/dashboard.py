@@ -7,12 +7,12 @@ import webbrowser
 from pathlib import Path
 from typing import Any
 
-import aiohttp
 import click
 
 from ...config.keys import admin_key
 from ...config.options import Options, Startup, load
 from ..admin.dashboard import tickets
+from ..server import health
 from ..server.standalone import serving_alone
 from .shared import config_option, project_option
 
@@ -30,7 +30,7 @@ def command(config: Path | None, no_browser: bool, **flags: Any) -> None:
 
 async def _show(startup: Startup, *, in_browser: bool) -> None:
     options = startup.options
-    if await _proxy_answers(options):
+    if health.is_tersely(options.local_url):
         link = _announced_link(options.local_url, options)
         if in_browser:
             webbrowser.open(link)
@@ -48,13 +48,3 @@ def _announced_link(url: str, options: Options) -> str:
     click.echo(f"This link signs you in once, within {tickets.LIFETIME_MINUTES} minutes:", err=True)
     click.echo(link)
     return link
-
-
-async def _proxy_answers(options: Options) -> bool:
-    try:
-        url, timeout = f"{options.local_url}/healthz", aiohttp.ClientTimeout(total=3)
-        async with aiohttp.request("GET", url, timeout=timeout, allow_redirects=False) as reply:
-            health = await reply.json()
-    except aiohttp.ClientError, TimeoutError, ValueError:
-        return False
-    return isinstance(health, dict) and health.get("service") == "tersely"

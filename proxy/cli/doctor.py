@@ -13,6 +13,7 @@ from ...config.options import Startup, environment, load, unknown_variables
 from ...config.shared_database import offered
 from ...engines.fold import numbers
 from ...filters import verify
+from ..server import health
 from ..server.guard import check_exposure
 from ..settings.active import ActiveSettings
 from ..store import open_database
@@ -78,7 +79,7 @@ async def _findings(config: Path | None, flags: dict[str, Any]) -> AsyncIterator
                     )
             except UPSTREAM_ERRORS as error:
                 yield "FAIL", "upstream", f"{base} does not answer: {str(error) or type(error).__name__}"
-        running = await _is_running(session, startup.options.local_url)
+    running = bool(await asyncio.to_thread(health.is_tersely, startup.options.local_url))
     yield ("ok", "proxy", f"running at {startup.options.local_url}") if running else ("note", "proxy", "not running")
     yield _shell(startup, running)
 
@@ -107,14 +108,6 @@ async def _stored(startup: Startup) -> AsyncIterator[Finding]:
     yield "FAIL" if failing else "ok", "filters", f"{len(active.catalogue.filters)} loaded; {tested}"
     for problem in verdict.diagnostics:
         yield "FAIL" if problem.level == "error" else "note", "filters", f"{problem.path}: {problem.message}"
-
-
-async def _is_running(session: aiohttp.ClientSession, url: str) -> bool:
-    try:
-        async with session.get(f"{url}/healthz", timeout=_WAIT) as reply:
-            return b'"tersely"' in await reply.read()
-    except UPSTREAM_ERRORS:
-        return False
 
 
 def _shell(startup: Startup, running: bool) -> Finding:

@@ -4,13 +4,11 @@ Each base URL that is replaced gets a port of its own, which leads to that URL a
 and no mix of providers in one program can carry a key to another provider's host.
 """
 
-import contextlib
 import re
 import secrets
 import socket
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from http.client import HTTPConnection, HTTPException
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -19,10 +17,10 @@ from pydantic import SecretStr
 from ....config.combos import Combo
 from ....config.errors import InvalidInput, UserError
 from ....config.options import Options, Startup, Upstream, is_loopback
+from ...server import health
 
 LOOPBACK = "127.0.0.1"
 _OUR_PATHS = re.compile(r"(/c/[^/]+)?(/v1)?/?")
-_PROBE_SECONDS = 1
 _DRAIN_SECONDS = 0.5  # the program has ended by then
 
 
@@ -118,12 +116,8 @@ class Routes:
         parts = urlsplit(url)
         if parts.scheme != "http" or not is_loopback(parts.hostname or "") or not _OUR_PATHS.fullmatch(parts.path):
             return False
-        with contextlib.closing(HTTPConnection(parts.netloc, timeout=_PROBE_SECONDS)) as connection:
-            try:
-                connection.request("GET", "/healthz")
-                return b'"tersely"' in connection.getresponse().read(200)
-            except OSError, HTTPException:
-                return parts.port == self.options.port  # left over from a `tersely serve` that has ended
+        answer = health.is_tersely(url)
+        return parts.port == self.options.port if answer is None else answer  # left from a `tersely serve` that ended
 
     def _targets(self) -> list[str | None]:
         """None stands for the route's own upstream."""

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from .. import variables
 from ..launch import Launch
-from . import claude, codex, opencode, qwen
+from . import aider, claude, codex, mini, opencode, qwen
 
 AGENTS: dict[str, Callable[[Launch], None]] = {
     "claude": claude.point,
     "codex": codex.point,
     "opencode": opencode.point,
     "qwen": qwen.point,
-    "aider": variables.point_aider,
-    "mini": variables.point_mini,
+    "aider": aider.point,
+    "mini": mini.point,
 }
 ANY_COMMAND = variables.point_any

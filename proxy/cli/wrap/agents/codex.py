@@ -10,7 +10,7 @@ from .....config.errors import UserError
 from .....config.model import Json, merged
 from ..launch import Launch
 from ..routes import OPENAI, Route, Unclear, same_host
-from ..their_files import in_files, read_toml, table
+from ..their_files import in_dotenvs, read_toml, table
 
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
 _OVERRIDE = ("-c", "--config")
@@ -98,7 +98,7 @@ def _point_built_in(launch: Launch, config: Json) -> None:
     def own() -> str:
         if configured:
             return configured
-        if mentions := in_files([_folder(launch) / ".env"], [_URL]):
+        if mentions := in_dotenvs([_folder(launch) / ".env"], [_URL]):
             raise Unclear(f"Codex may or may not follow {mentions[0][0]}")
         if from_variables:
             return env.get(_URL) or OPENAI.default

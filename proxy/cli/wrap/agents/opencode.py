@@ -9,7 +9,7 @@ from .....config.errors import UserError
 from .....config.model import Json, merged
 from ..launch import Launch
 from ..routes import ANTHROPIC, OPENAI, Api, Route, is_base_url, same_host
-from ..their_files import parse_json, read_json, table
+from ..their_files import parse_json, parse_state, read_state, table
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 _ANTHROPIC_SDK = "@ai-sdk/anthropic"
@@ -82,12 +82,14 @@ def _ask(launch: Launch) -> tuple[Json, list[Json]]:
     if config.returncode or models.returncode:
         raise UserError(f"OpenCode could not list its settings: {(config.stderr or models.stderr).strip()[-500:]}")
     listed = re.findall(r"(?ms)^\{$.*?^\}$", models.stdout)
-    return parse_json(config.stdout, "opencode debug config"), [parse_json(each, "opencode models") for each in listed]
+    return parse_state(config.stdout, "opencode debug config"), [
+        parse_state(each, "opencode models") for each in listed
+    ]
 
 
 def _providers(launch: Launch, config: Json, models: list[Json]) -> dict[str, _Provider]:
     """Those that can go through tersely. The others keep their own way."""
-    logins = read_json(launch.folder("XDG_DATA_HOME", launch.home / ".local/share") / "opencode/auth.json")
+    logins = read_state(launch.folder("XDG_DATA_HOME", launch.home / ".local/share") / "opencode/auth.json")
     logins |= parse_json(launch.env.get("OPENCODE_AUTH_CONTENT", ""), "OPENCODE_AUTH_CONTENT")
     endpoints: dict[str, set[tuple[str, str]]] = {}
     for model in models:

@@ -11,7 +11,7 @@ from .....config.model import Json, merged
 from ..launch import Launch
 from ..mirror import mirror
 from ..routes import OPENAI, Route, Unclear, same_host
-from ..their_files import agreed, in_files, in_variables, read_json, table
+from ..their_files import agreed, in_dotenvs, in_variables, read_json, table
 
 _URL = "OPENAI_BASE_URL"
 _SETTINGS = "settings.json"
@@ -62,10 +62,10 @@ def _own_url(launch: Launch, folder: Path, settings: Json) -> str:
     folders = (Path.cwd(), *Path.cwd().parents, launch.home)
     dotenvs = [path for each in folders for path in (each / ".qwen/.env", each / ".env")]
     found = [path for path in (*dotenvs, folder / ".env") if path.is_file()]
-    mentions = in_files(found, [_URL]) + in_variables(table(settings, "env"), [_URL])
+    mentions = in_dotenvs(found, [_URL]) + in_variables(table(settings, "env"), [_URL])
     if not (url := agreed(mentions + in_variables(table(settings, "security", "auth"), ["baseUrl"]), "")):
         raise Unclear("no base URL is set for Qwen Code")
-    if mentions and in_files(found[:1], ["OPENAI_API_KEY"]) and not in_files(found[:1], [_URL]):
+    if mentions and in_dotenvs(found[:1], ["OPENAI_API_KEY"]) and not in_dotenvs(found[:1], [_URL]):
         raise Unclear(f"{found[0]} holds a key, but another file holds the base URL")
     return url
 

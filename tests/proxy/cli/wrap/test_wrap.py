@@ -149,6 +149,14 @@ KEPT = [
     ("qwen -m b", {"OPENAI_BASE_URL": OTHER}, {".qwen/settings.json": f"// mine\n{json.dumps(QWEN_OWN)}"}, [OWN]),
     ("aider", {}, {".aider.conf.yml": f"\ufeffopenai-api-base: {OWN}\r\n"}, [OWN, ANTHROPIC, OPENROUTER]),
     (f"aider --openai-api-base {OWN}", {"OPENAI_API_BASE": OTHER}, {}, [OWN, ANTHROPIC, OPENROUTER]),
+    ("aider", {}, {".aider.conf.yml": f"set-env:\n- OPENAI_API_BASE={OWN}\n"}, [OWN, ANTHROPIC, OPENROUTER]),
+    ("aider", {}, {".aider.conf.yml": f"openai-api-base: >-\n  {OWN}\n"}, [OWN, ANTHROPIC, OPENROUTER]),
+    ("aider", {}, {".aider.conf.yml": f"message: |\n  openai-api-base: {OWN}\n"}, [OPENAI, ANTHROPIC, OPENROUTER]),
+    ("mini -c own", {}, {"project/own.yaml": f"a: &u {OWN}\nmodel: {{model_kwargs: {{api_base: *u}}}}"}, [OWN]),
+    ("mini -c own", {}, {"project/own.yaml": f"environment: {{api_base: {OWN}}}"}, [OPENAI, ANTHROPIC, OPENROUTER]),
+    ("qwen", {}, {".qwen/.env": f'A="a #b\nOPENAI_BASE_URL={OTHER}"\nOPENAI_BASE_URL={OWN}'}, [OWN]),
+    ("claude", {}, {".claude/settings.json": "// nothing yet", ".claude.json": '{"a": "\\ud83d"}'}, [ANTHROPIC]),
+    ("claude", {}, {".claude/settings.json": f'{{"env": {{"ANTHROPIC_BASE_URL": "{OWN}", /**/}},}}'}, [f"{OWN}/v1"]),
     ("mini", {}, {".config/mini-swe-agent/.env": f'OPENAI_API_BASE="{OWN}"'}, [OWN, ANTHROPIC, OPENROUTER]),
     (f"mini -m anthropic/m -c model.model_kwargs.api_base={OWN}", {}, {}, [f"{OWN}/v1"]),
 ]
@@ -172,7 +180,7 @@ STOPPED = [
     ("claude", {}, {"project/.claude/settings.local.json": claude_env(OWN)}, {}, "not trusted with your key"),
     ("claude", {}, {".claude/remote-settings.json": claude_env(OWN)}, {}, "administrator"),
     ("claude", {}, {".config/anthropic/configs/default.json": {"base_url": OWN}}, {}, "profile"),
-    ("claude", {}, {".claude/settings.json": "{"}, {}, "settings.json: Expecting"),
+    ("claude", {}, {".claude/settings.json": "{"}, {}, "settings.json: line . Unexpected"),
     ("claude", {}, {}, FLAG, "takes --anthropic-upstream"),
     ("claude", {}, {}, ANTHROPIC_FLAG, "login could go to"),
     ("claude", {"ANTHROPIC_API_KEY": "k"}, {".claude.json": {"oauthAccount": {"a": 1}}}, ANTHROPIC_FLAG, "login could"),
@@ -191,6 +199,8 @@ STOPPED = [
     ("qwen -m b", {}, {".qwen/settings.json": QWEN_OWN}, FLAG, "not meant for"),
     ("qwen -m b", {}, {"project/.qwen/settings.json": QWEN_OWN}, {}, "has modelProviders"),
     ("aider", {"OPENAI_API_BASE": OWN}, {"project/.env": f"OPENAI_API_BASE={OTHER}"}, {}, "different base URLs"),
+    ("aider", {}, {".aider.conf.yml": "a: 1\nopenai-api-key: secret: x"}, {}, "^(?!.*secret).*invalid YAML.* line 2$"),
+    ("tool", {}, {"project/.env": f"OPENAI_BASE_URL: {OWN}"}, {}, "line 1 of .* is no plain NAME=value"),
     ("aider", {}, {".env": "OPENAI_API_BASE=https://${HOST}/v1"}, {}, "no plain http"),
 ]
 

@@ -11,7 +11,7 @@ from ......config.errors import UserError
 from ......config.files import write_atomically
 from ...launch import Launch, no_proxy
 from ...routes import LOOPBACK
-from ...their_files import read_json, table, text_of
+from ...their_files import read_state, table, text_of
 
 AS_ANTHROPIC = "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"
 _POLICY_LINES = ("Managed settings", "Organization policy")
@@ -21,7 +21,7 @@ _CREDENTIALS = ("ANTHROPIC_", "CLAUDE_CODE_OAUTH_")
 def stored_policy(folder: Path) -> Path | None:
     """Claude Code's copy of what the organisation has set, if it has set anything."""
     settings, limits = folder / "remote-settings.json", folder / "policy-limits.json"
-    return settings if read_json(settings) else limits if table(read_json(limits), "restrictions") else None
+    return settings if read_state(settings) else limits if table(read_state(limits), "restrictions") else None
 
 
 def check_none_is_lost(folder: Path, reason: str) -> None:

@@ -18,7 +18,7 @@ from ......config.errors import InvalidInput
 from ......config.files import make_private_folder
 from .....telemetry.exchange import Exchange
 from ...process import is_running
-from ...their_files import read_json
+from ...their_files import read_state
 from .logs import Change, InUse, Unrecognised, bring_into_line, calls_in
 
 _POLL_SECONDS = 0.2
@@ -150,5 +150,5 @@ def _open_sessions(folder: Path) -> set[str]:
     for path in folder.glob("sessions/*.json"):
         with contextlib.suppress(InvalidInput, OSError):
             if path.stem.isdecimal() and is_running(int(path.stem)):
-                sessions.add(str(read_json(path).get("sessionId")))
+                sessions.add(str(read_state(path).get("sessionId")))
     return sessions

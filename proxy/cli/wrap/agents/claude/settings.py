@@ -9,7 +9,7 @@ from ......config.errors import UserError
 from ......config.model import Json, merged
 from ...launch import Launch
 from ...routes import Unclear
-from ...their_files import parse_json, project_folders, read_json, table
+from ...their_files import parse_json, project_folders, read_json, read_state, table
 
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 
@@ -62,7 +62,7 @@ def config_folder(env: dict[str, str], home: Path) -> Path:
 
 def read_settings(launch: Launch) -> ClaudeSettings:
     folder = config_folder(launch.env, launch.home)
-    state = read_json(launch.folder("CLAUDE_CONFIG_DIR", launch.home) / ".claude.json")
+    state = read_state(launch.folder("CLAUDE_CONFIG_DIR", launch.home) / ".claude.json")
     given = _given(launch)
     user, project = _files(launch, folder)
     own = merged(merged({"env": launch.env | table(state, "env")}, user), given)
