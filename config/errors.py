@@ -12,6 +12,7 @@ class InvalidInput(UserError, ValueError):
 class Refusal(UserError):
     """A request that is not carried out, with the HTTP status that says why."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, details: dict[str, str] | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.details = details or {}  # for a client that acts on them

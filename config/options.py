@@ -14,7 +14,6 @@ import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 from pydantic.alias_generators import to_camel, to_snake
 
-from . import shared_database
 from .combos import Combo
 from .errors import InvalidInput
 from .model import Json, Model, merged
@@ -23,6 +22,7 @@ from .settings import Settings
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _TRUST_VARIABLES = ("TERSELY_RTK_TRUST_PROJECT_FILTERS", "OMNIROUTE_RTK_TRUST_PROJECT_FILTERS")
 _FILE_ONLY = ("upstreams", "combos")
+_POSTGRES = ("postgresql://", "postgres://")
 
 
 def _base_url(url: str) -> str:
@@ -62,27 +62,34 @@ class Options(Model):
     port: Whole = Field(default=8177, ge=0, le=65535, description="The port to listen on; 0 picks a free one.")
     upstream: str | None = Field(default=None, description="The client's former base URL, or an upstream's name.")
     anthropic_upstream: str | None = Field(
-        default=None, description="For requests with `anthropic-version`: a URL without `/v1`, or an upstream's name."
+        default=None,
+        description="For Messages, at Anthropic or on Foundry: a URL without `/v1`, or an upstream's name.",
+    )
+    gemini_upstream: str | None = Field(default=None, description="For Gemini: an origin, or an upstream's name.")
+    code_assist_upstream: str | None = Field(
+        default=None, description="The same for Gemini CLI with a Google login; by default `geminiUpstream`."
+    )
+    vertex_upstream: str | None = Field(default=None, description="The same for Claude and Gemini on Vertex AI.")
+    bedrock_upstream: str | None = Field(default=None, description="The same for Bedrock.")
+    azure_upstream: str | None = Field(default=None, description="The same for OpenAI on Azure.")
+    bedrock_sign: bool = Field(
+        default=False, strict=False, description="Sign Bedrock's requests with this machine's AWS credentials."
     )
     project: Folder | None = Field(default=None, description="The folder whose `.rtk/` holds project filters.")
     data_dir: Folder = Field(
         default_factory=lambda: platformdirs.user_data_path("tersely", appauthor=False),
         description="The state folder; by default the platform's user data folder.",
     )
-    database_url: Secret | None = Field(
-        default=None,
-        description="A `postgresql://` URL; without it, SQLite. `serve` also takes `DATABASE_URL`; "
-        "other commands take that only after `serve` has used it with the same data folder.",
-    )
+    database_url: Secret | None = Field(default=None, description="A `postgresql://` URL; without it, SQLite.")
     admin_key: Secret | None = Field(default=None, description="Guards `/api` and `/metrics`; by default generated.")
     api_key: Secret | None = Field(default=None, description="Guards `/v1`; needed off loopback or with held keys.")
     workers: Whole = Field(default=1, ge=1, le=256, description="Processes that share the port.")
     log_format: Literal["text", "json"] = Field(default="text", description="The form of log lines.")
     max_body_bytes: Whole = Field(default=64 << 20, ge=1, description="The largest conversation, decoded.")
     connect_seconds: Seconds = Field(default=30, description="How long to wait for a connection to an upstream.")
-    idle_seconds: Seconds = Field(default=900, description="How long an upstream may stay silent.")
+    idle_seconds: Seconds = Field(default=3900, description="How long an upstream may stay silent.")
     drain_seconds: Seconds = Field(default=600, description="How long SIGTERM waits for open streams.")
-    memo_megabytes: Whole = Field(default=16, ge=1, description="Conversation text that each worker remembers.")
+    memo_megabytes: Whole = Field(default=160, ge=1, description="Conversation text that each worker remembers.")
     journal_days: Whole = Field(default=90, ge=1, le=36500, description="Purge journal entries unused for this long.")
     journal_megabytes: Whole = Field(default=1024, ge=1, description="Purge the oldest journal entries past this.")
     compression: Json = Field(default={}, description="Any part of the compression settings; JSON in a variable.")
@@ -106,17 +113,17 @@ class Options(Model):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        for field, value in (("upstream", self.upstream), ("anthropicUpstream", self.anthropic_upstream)):
+        for field in UPSTREAM_OPTIONS:
             try:
-                if value is not None and value not in self.upstreams:
+                if (value := getattr(self, field)) is not None and value not in self.upstreams:
                     _base_url(value)
             except ValueError as error:
-                raise ValueError(f"{field}: {error}") from error
+                raise ValueError(f"{to_camel(field)}: {error}") from error
         try:
             Settings.parse(self.compression)
         except InvalidInput as error:
             raise ValueError(f"compression.{error}") from error
-        if self.database_url and not self.database_url.get_secret_value().startswith(shared_database.SCHEMES):
+        if self.database_url and not self.database_url.get_secret_value().startswith(_POSTGRES):
             raise ValueError("databaseUrl: must be a postgresql:// URL")
         for position, combo in enumerate(self.combos):
             if any(combo.combo == earlier.combo for earlier in self.combos[:position]):
@@ -126,6 +133,9 @@ class Options(Model):
             except InvalidInput as error:
                 raise ValueError(f"combos.{position}.{error}") from error
         return self
+
+
+UPSTREAM_OPTIONS = tuple(field for field in Options.model_fields if field.endswith("upstream"))
 
 
 @dataclass(frozen=True)
@@ -171,9 +181,7 @@ def load(config: Path | None = None, env: Mapping[str, str] | None = None, **fla
         values = merged(values, layer)
         sources |= {key: source for key, _ in flattened(layer)}
     options = _parsed(values, sources, config)
-    url = shared_database.offered(env)
-    if url and not options.database_url and shared_database.is_remembered(url, options.data_dir):
-        options, sources["databaseUrl"] = options.model_copy(update={"database_url": SecretStr(url)}), "environment"
+    _check_database_is_named(options, env)
     return Startup(
         options,
         sources,
@@ -194,6 +202,17 @@ def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 def unknown_variables(env: Mapping[str, str]) -> list[str]:
     known = {*map(variable_of, Options.model_fields), *_TRUST_VARIABLES, "TERSELY_CONFIG"}
     return sorted(name for name in env if name.startswith("TERSELY_") and name not in known)
+
+
+def _check_database_is_named(options: Options, env: Mapping[str, str]) -> None:
+    """Release 0.1 also took DATABASE_URL, and left a token for each database that it used in the data folder."""
+    tokens = options.data_dir / "databases"
+    if not options.database_url and os.path.isdir(tokens):  # noqa: PTH112  (false in a folder that we may not enter)
+        how = '"$DATABASE_URL"' if env.get("DATABASE_URL", "").startswith(_POSTGRES) else "postgresql://…"
+        raise InvalidInput(
+            f"the state of {options.data_dir} is in PostgreSQL, and tersely no longer reads DATABASE_URL: "
+            f"set TERSELY_DATABASE_URL={how}. To go on with SQLite instead, delete {tokens}"
+        )
 
 
 def _parsed(values: Json, sources: dict[str, str], config: Path | None) -> Options:

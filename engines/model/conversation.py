@@ -12,6 +12,7 @@ class Call(NamedTuple):
     id: str
     name: str
     arguments: str  # JSON, or free text
+    by_program: bool = False  # a script of the model's made it
 
 
 class Entry(NamedTuple):
@@ -41,3 +42,8 @@ def weight(entries: Iterable[Entry]) -> int:
         for call in entry.calls:
             total += len(call.arguments)
     return total
+
+
+def is_unique(call_id: str) -> bool:
+    """Whether a provider drew this id at random, so that no other conversation has it. Some merely count."""
+    return len(call_id) >= 20

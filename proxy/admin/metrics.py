@@ -5,8 +5,8 @@ from typing import Any
 
 from aiohttp import web
 
-from ..server.wiring import SERVICES
 from ..telemetry.analytics import ByModel, summed, totals_since
+from .services import SERVICES
 
 # Name, help, the dimension that it sums, that dimension's label, and the column.
 _COUNTERS = (
@@ -46,5 +46,5 @@ async def handle(request: web.Request) -> web.Response:
 
     services = request.app[SERVICES]
     await services.recorder.flush()
-    snapshot = _Snapshot(await totals_since(services.database, 0), services.relay.open_streams)
+    snapshot = _Snapshot(await totals_since(services.database, 0), services.open_streams())
     return web.Response(body=generate_latest(snapshot), headers={"Content-Type": CONTENT_TYPE_LATEST})

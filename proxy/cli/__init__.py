@@ -45,10 +45,5 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="tersely")
-@click.pass_context
-def main(context: click.Context) -> None:
+def main() -> None:
     """A proxy that lowers a coding agent's input bill without losing what the agent needs."""
-    if context.invoked_subcommand == "serve":
-        from ...config.shared_database import claim
-
-        claim()

@@ -10,14 +10,14 @@ import click
 
 from ...config.errors import UserError
 from ...config.options import Startup, environment, load, unknown_variables
-from ...config.shared_database import offered
 from ...engines.fold import numbers
 from ...filters import verify
 from ..server import health
 from ..server.guard import check_exposure
 from ..settings.active import ActiveSettings
 from ..store import open_database
-from ..upstream.relay import UPSTREAM_ERRORS, client_session
+from ..upstream.client import UPSTREAM_ERRORS
+from ..upstream.connections import client_session
 from ..upstream.routing import Router
 from .shared import config_option, project_option
 
@@ -58,8 +58,6 @@ async def _findings(config: Path | None, flags: dict[str, Any]) -> AsyncIterator
         return
     for name in unknown_variables(environment()):
         yield "note", "settings", f"{name} is set, but is no option of tersely's"
-    if offered(environment()) and not startup.options.database_url:
-        yield "note", "store", "DATABASE_URL is not used here, but `tersely serve` would keep its state there"
     try:
         async for finding in _stored(startup):
             yield finding

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ...config.options import load
+from ..cache import REFRESH_NOTICE
 from ..server.serving import run, serve_until_signalled
 from ..telemetry.logs import set_up_logging
 from ..upstream.routing import Router
@@ -20,6 +21,14 @@ log = logging.getLogger("tersely")
 @click.option("--port", type=int, help="The port to listen on.  [default: 8177]")
 @click.option("--upstream", metavar="URL", help="The client's former base URL.  [default: https://api.openai.com/v1]")
 @click.option("--anthropic-upstream", metavar="URL", help="For Anthropic's clients, without /v1.")
+@click.option("--gemini-upstream", metavar="ORIGIN", help="For Gemini's clients.")
+@click.option("--code-assist-upstream", metavar="ORIGIN", help="For Gemini CLI with a Google login.")
+@click.option("--vertex-upstream", metavar="ORIGIN", help="For Claude and Gemini on Vertex AI.")
+@click.option("--azure-upstream", metavar="ORIGIN", help="For OpenAI on Azure.")
+@click.option("--bedrock-upstream", metavar="ORIGIN", help="For Claude on Bedrock.")
+@click.option(
+    "--bedrock-sign", is_flag=True, default=None, help="Sign for Bedrock with this machine's AWS credentials."
+)
 @click.option("--workers", type=int, help="Processes that share the port.  [default: 1]")
 @click.option("--log-format", type=click.Choice(["text", "json"]), help="The form of log lines.  [default: text]")
 @config_option
@@ -36,6 +45,10 @@ def command(config: Path | None, **flags: Any) -> None:
             log.info("OPENAI_BASE_URL=%s/v1 leads to %s", url, router.openai.base)
         if router.anthropic:
             log.info("ANTHROPIC_BASE_URL=%s leads to %s", url, router.anthropic.base)
+        for host, destination in router.by_host.items():
+            if not host.prefix:
+                log.info("%s leads to %s (%s)", url, destination.base, host.flag)
+        log.info(REFRESH_NOTICE)
 
     if startup.options.workers == 1:
         run(serve_until_signalled(startup, None, announce))

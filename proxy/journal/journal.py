@@ -1,243 +1,239 @@
-"""Keeps signed history frozen: text that a signed block follows goes out exactly as it did last time.
-
-One text may go out in several forms before a signature follows it: settings change, and side requests and
-branches share a prefix. So each form has a row that never changes, and other rows name forms by their mark.
-For the texts that a signature newly follows, the first of these rows that exists decides:
-
-1. the signature's own row, written when it was first seen;
-2. the row of the request that ended just there, which is the one that the provider signed;
-3. each text's row for its latest form, since a client may have edited the end of that request.
-"""
+"""Keeps signed history frozen: text that a signed block follows goes out exactly as it did last time."""
 
 import asyncio
-import hashlib
 import logging
-import re
 import time
-from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 
-from ...config.regex import encoded
 from ...engines.model.conversation import Entry, weight
 from ...engines.pipeline.memo import PrefixMemo
 from ...engines.pipeline.runner import FrozenTexts, PipelineResult
-from ..store import journal
+from ..store import journal as table
 from ..store.database import Database, StoreError
-from ..store.journal import Found
+from .forms import Form, Note, as_it_came
+from .keys import Keys, Segment, TextKey
+from .recall import HELD, Recall, Rows, marks_row
+from .restoring import lost_notes, restoring
 
 log = logging.getLogger("tersely")
 
 Run = Callable[[FrozenTexts], Awaitable[PipelineResult]]
-Rows = dict[bytes, str]
 _SCOPE = "journal"
 _REREAD_SECONDS = 86400  # reading a row again keeps it from being purged
 _MOST_CHARACTERS_ON_LOOP = 1 << 20
-_MOST_UNSAVED = 1000
-_MESSAGE_NUMBER = re.compile(rb"messages\.(\d{1,9})\.content")
+_MOST_UNSAVED = 20_000
 
 
-class _Form(NamedTuple):
-    text: str
-    mark: str = ""  # empty for a text as it came, which needs no row
-
-
-class _Stretch(NamedTuple):
-    """The texts between two signatures, or after the last."""
-
-    secrets: dict[int, bytes]  # by position; each is a hash of the conversation up to that text
-    request: bytes  # the secret of the request that ended with them
-    signed: bytes = b""
-
-
-def _form(text: str, entry: Entry) -> _Form:
-    return _Form(text) if text == entry.text else _Form(text, hashlib.sha256(encoded(text)).hexdigest()[:12])
-
-
-def _form_secret(secret: bytes, mark: str) -> bytes:
-    return b"form" + secret + mark.encode()
-
-
-class _Ledger:
+class _Known(Keys):
     """What is known of one conversation's rows, so that a turn reads and writes only its new ones."""
 
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
-        self.size = 0
+        super().__init__()
         self.born = time.monotonic()
-        self.signed: list[_Stretch] = []
-        self.settled = 0  # how many of those are pinned for good
-        self.pins: dict[int, str] = {}
-        self.forms: dict[int, _Form] = {}  # those that this process sent or read last
-        self._open: dict[int, bytes] = {}
-        self._secret = b""
-        self._instructions = b""  # kept apart, since a resumed session may have another system prompt
+        self.settled = 0  # how many of the signed segments are frozen for good
+        self.frozen: dict[int, Form] = {}
+        self.sent: dict[bytes, Form] = {}  # by each text's secret: what this process last sent or read
+        self.held: set[bytes] = set()
 
-    @property
-    def open(self) -> _Stretch:
-        return _Stretch(self._open, b"request" + self._secret + self._instructions)
-
-    def extend(self, entries: list[Entry]) -> None:
-        for entry in entries[len(self.entries) :]:
-            if entry.signature and self._open:
-                self.signed.append(self.open._replace(signed=b"signed" + self._secret + encoded(entry.signature)))
-                self._open = {}
-            elif entry.role == "system":
-                self._instructions = hashlib.sha256(self._instructions + encoded(entry.text)).digest()
-            elif entry.text:
-                framed = f"{entry.role} {len(entry.call_id)} {entry.call_id} {entry.text}"
-                self._secret = self._open[len(self.entries)] = hashlib.sha256(self._secret + encoded(framed)).digest()
-            self.entries.append(entry)
-            self.size += weight((entry,))
-
-    def inherit(self, other: _Ledger, shared: int) -> None:
+    def inherit(self, other: _Known) -> None:
         """What a signature's row says does not change, so a branch need not read it again."""
         for ours, theirs in zip(self.signed, other.signed[: other.settled]):
-            if ours.signed != theirs.signed or ours.secrets != theirs.secrets:
+            if ours != theirs:
                 break
-            self.pins |= {at: other.pins[at] for at in ours.secrets}
+            self.frozen |= {at: other.frozen[at] for at in ours.texts}
             self.settled += 1
-        self.forms = {at: form for at, form in other.forms.items() if at < shared}
-        self.born = other.born
+        self.sent = {secret: form for secret, form in other.sent.items() if secret[:8].hex() in self.positions}
+        self.held, self.born = other.held.copy(), other.born
 
-    def changed_forms(self, stretch: _Stretch, outcome: PipelineResult) -> dict[int, _Form]:
-        texts = ((at, outcome.text(at), self.forms.get(at)) for at in stretch.secrets)
-        return {at: _form(text, self.entries[at]) for at, text, known in texts if not known or known.text != text}
+    def form(self, at: int, key: TextKey, outcome: PipelineResult) -> Form:
+        text = outcome.text(at)
+        known = self.sent.get(key.secret)
+        if known and known.text == text and not (known.notes and lost_notes(self, at, known)):
+            return known
+        if text == self.entries[at].text:
+            return as_it_came(text)
+        references = outcome.changed[at].references
+        return Form(text, notes=tuple(Note(each.note, self.names[each.source], each.hidden) for each in references))
 
-    def marks(self, stretch: _Stretch, changed: dict[int, _Form]) -> str:
-        return ",".join([(changed.get(at) or self.forms[at]).mark for at in stretch.secrets])
+    def rows(self, texts: Mapping[int, TextKey], forms: Mapping[int, Form]) -> Rows:
+        """Those of the forms that are not what this process sent last."""
+        rows = {}
+        for at, key in texts.items():
+            form, known = forms[at], self.sent.get(key.secret)
+            if form is not known and (known or form.mark):
+                rows[key.latest] = form.mark.encode()
+                rows |= {key.form(form.mark): form.packed(self.entries[at].text)} if form.mark else {}
+        return rows
 
-    def rows_of_request(self, changed: dict[int, _Form]) -> Rows:
-        stretch = self.open
-        rows = {stretch.secrets[at]: form.mark for at, form in changed.items()} | _form_rows(stretch, changed)
-        return rows | ({stretch.request: self.marks(stretch, changed)} if stretch.secrets else {})
-
-
-def _form_rows(stretch: _Stretch, forms: dict[int, _Form]) -> Rows:
-    return {_form_secret(stretch.secrets[at], form.mark): form.text for at, form in forms.items() if form.mark}
-
-
-def _marks_found(stretch: _Stretch, found: dict[bytes, Found]) -> dict[int, str]:
-    marks = {at: found[secret].text for at, secret in stretch.secrets.items() if secret in found}
-    if row := found.get(stretch.signed) or found.get(stretch.request):
-        # From the end, since a client that drops old thinking blocks makes the stretch longer.
-        marks.update(zip(reversed(stretch.secrets), reversed(row.text.split(","))))
-    return marks
-
-
-def rejected_message(error: bytes) -> int | None:
-    """Which message holds the signature that a 400 rejects: 0 if it does not say, None if it is about other things."""
-    said = error.lower()
-    if not (b"signature" in said or (b"thinking" in said and b"modified" in said)):
-        return None
-    return int(found[1]) if (found := _MESSAGE_NUMBER.search(said)) else 0
+    def remember(self, texts: Mapping[int, TextKey], forms: Mapping[int, Form]) -> None:
+        self.sent |= {key.secret: forms[at] for at, key in texts.items()}
 
 
-class Freezer:
+class Journal:
     def __init__(self, database: Database, capacity: int) -> None:
         self._database = database
-        self._memo = PrefixMemo[_Ledger](capacity)
+        self._memo = PrefixMemo[_Known](capacity)
         self._unsaved: Rows = {}  # about texts that went out already; they go with the next write
 
-    async def frozen(self, entries: list[Entry], run: Run, *, commit: bool = True) -> PipelineResult:
-        """Run the pipeline with signed texts pinned, and journal the others before they are forwarded."""
-        ledger = await self._ledger(entries)
-        try:
-            pins = await self._pins(ledger)
-            outcome = await run(pins)
-            changed = ledger.changed_forms(ledger.open, outcome)
-            if commit and await self._save(ledger.rows_of_request(changed)):
-                ledger.forms |= changed
-            elif commit:  # send what will be read back when a signature follows
-                ledger.forms |= (await self._recalled(ledger, [ledger.open]))[0]
-                self._unsaved[ledger.open.request] = ledger.marks(ledger.open, {})
-                outcome = await run(pins | {at: ledger.forms[at].text for at in ledger.open.secrets})
-        except BaseException:
-            self._memo.drop(ledger)
-            raise
-        self._memo.put(_SCOPE, ledger)
-        return outcome
+    async def run(self, entries: list[Entry], run: Run, *, commit: bool, history_stays: bool) -> PipelineResult:
+        """Run the pipeline with signed texts frozen, and journal the others before they are forwarded."""
+        known = await self._known(entries)
+        with self._keeping(known):
+            recall, texts = Recall(self._database, self._unsaved, known, known.sent), known.open.texts
+            signed, void = await self._signed(known, recall)
+            referring = {at: form for at, form in signed.items() if form.notes}
+            restored = {name for form in signed.values() for name in form.restores}
+            restorer = restoring(known, referring, restored, history_stays=history_stays)
+            fixed = await self._held(known, recall) | restorer
+            outcome = await run(_texts(signed | fixed))
+            if not commit:
+                return outcome
+            forms = {at: fixed.get(at) or known.form(at, key, outcome) for at, key in texts.items()}
+            successors = self._succeed(known, void, outcome)
+            if await self._save(known.rows(texts, forms) | _request_row(known.open, forms)):
+                known.remember(texts, forms)
+                return outcome
+            forms = await self._unjournaled(known, recall, restorer)
+            return await run(_texts(signed | successors | forms))
 
     async def accept(self, entries: list[Entry], outcome: PipelineResult) -> None:
         """Journal texts that the provider took, in place of what was there."""
-        ledger = await self._ledger(entries)
-        ledger.forms = {}
-        for stretch in ledger.signed:
-            forms = ledger.changed_forms(stretch, outcome)
-            self._unsaved |= _form_rows(stretch, forms) | {stretch.signed: ledger.marks(stretch, forms)}
-            ledger.pins |= {at: form.text for at, form in forms.items()}
-        ledger.settled = len(ledger.signed)
-        ledger.forms = ledger.changed_forms(ledger.open, outcome)
-        self._unsaved |= ledger.rows_of_request(ledger.forms)
-        self._memo.put(_SCOPE, ledger)
+        known = await self._known(entries)
+        with self._keeping(known):
+            for segment in (*known.signed, known.open):
+                forms = {at: known.form(at, key, outcome) for at, key in segment.texts.items()}
+                self._unsaved |= _all_rows(known, segment, forms)
+                known.remember(segment.texts, forms)
+                known.frozen |= forms if segment.signature else {}
+            known.settled = len(known.signed)
         await self._save({})
-
-    async def _ledger(self, entries: list[Entry]) -> _Ledger:
-        known, shared, owned = self._memo.take(_SCOPE, entries)
-        if known and time.monotonic() - known.born > _REREAD_SECONDS:
-            self._memo.drop(known)
-            known = None
-        ledger = known if known and owned else _Ledger()
-        if weight(entries[len(ledger.entries) :]) <= _MOST_CHARACTERS_ON_LOOP:
-            ledger.extend(entries)
-        else:
-            self._memo.drop(ledger)  # the thread may outlive a request that is cancelled
-            await asyncio.to_thread(ledger.extend, entries)
-        if known and not owned:
-            ledger.inherit(known, shared)
-        return ledger
-
-    async def _pins(self, ledger: _Ledger) -> dict[int, str]:
-        """The signed texts. Those that a signature newly follows are looked up, and settled if that worked."""
-        stretches = ledger.signed[ledger.settled :]
-        forms, found = await self._recalled(ledger, stretches)
-        pins = ledger.pins | {at: form.text for at, form in forms.items()}
-        if found is not None:
-            for stretch in stretches:
-                rows = _form_rows(stretch, {at: forms[at] for at in stretch.secrets})
-                rows[stretch.signed] = ledger.marks(stretch, forms)
-                self._unsaved |= {secret: text for secret, text in rows.items() if found.get(secret) != (text, True)}
-            ledger.pins, ledger.settled = pins, len(ledger.signed)
-        return pins
-
-    async def _recalled(
-        self, ledger: _Ledger, stretches: list[_Stretch]
-    ) -> tuple[dict[int, _Form], dict[bytes, Found] | None]:
-        """Each text as the journal has it, else as this process last sent it, else as it came; and the rows read."""
-        secrets = {at: secret for stretch in stretches for at, secret in stretch.secrets.items()}
-        forms = {at: ledger.forms.get(at) or _Form(ledger.entries[at].text) for at in secrets}
-        try:
-            found = await self._read(
-                *(row for stretch in stretches for row in (stretch.signed, stretch.request)),
-                *secrets.values(),
-                *(_form_secret(secrets[at], form.mark) for at, form in forms.items() if form.mark),
-            )
-            marks = {at: mark for stretch in stretches for at, mark in _marks_found(stretch, found).items()}
-            others = {at: mark for at, mark in marks.items() if mark != forms[at].mark}
-            found |= await self._read(*(_form_secret(secrets[at], mark) for at, mark in others.items() if mark))
-        except StoreError as error:
-            log.warning("the journal cannot be read, so signed text goes out as it last did here: %s", error)
-            return forms, None
-        for at, mark in others.items():
-            row = found.get(_form_secret(secrets[at], mark))
-            forms[at] = _Form(row.text, mark) if row else _Form(ledger.entries[at].text)
-        return forms, found
-
-    async def _read(self, *secrets: bytes) -> dict[bytes, Found]:
-        waiting = {secret: Found(self._unsaved[secret], True) for secret in secrets if secret in self._unsaved}
-        return await journal.read(self._database, secrets) | waiting
 
     async def write(self, rows: Rows | None = None) -> None:
         """Write these rows, and those that wait: another proxy may take the next turn."""
         waiting = self._unsaved.copy()
         if rows or waiting:
-            await journal.write(self._database, waiting | (rows or {}))
-        self._unsaved = {secret: text for secret, text in self._unsaved.items() if waiting.get(secret) != text}
+            await table.write(self._database, waiting | (rows or {}))
+        for secret, content in waiting.items():
+            if self._unsaved.get(secret) == content:
+                del self._unsaved[secret]
+
+    async def _known(self, entries: list[Entry]) -> _Known:
+        found, _, owned = self._memo.take(_SCOPE, entries)
+        known = found if found and owned else _Known()
+        if weight(entries[len(known.entries) :]) <= _MOST_CHARACTERS_ON_LOOP:
+            known.extend(entries)
+        else:
+            self._memo.drop(known)  # the thread may outlive a request that is cancelled
+            await asyncio.to_thread(known.extend, entries)
+        if found and not owned:
+            known.inherit(found)
+        if time.monotonic() - known.born > _REREAD_SECONDS:
+            known.born, known.settled, known.frozen = time.monotonic(), 0, {}
+        return known
+
+    @contextmanager
+    def _keeping(self, known: _Known) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._memo.drop(known)
+            raise
+        self._memo.put(_SCOPE, known)
+
+    async def _signed(self, known: _Known, recall: Recall) -> tuple[dict[int, Form], dict[int, tuple[TextKey, Form]]]:
+        """The forms that signatures freeze, and those that a client's edit has made void."""
+        if not (segments := known.signed[known.settled :]):
+            return known.frozen, {}
+        texts = {at: key for segment in segments for at, key in segment.texts.items()}
+        try:
+            signed = await recall.forms(segments)
+            forms = await recall.successors(texts, signed)
+        except StoreError as error:
+            log.warning("the journal cannot be read, so signed text goes out as it last did here: %s", error)
+            forms = {at: recall.remembered(at, key) for at, key in texts.items()}
+            return known.frozen | {at: form for at, form in forms.items() if not recall.is_void(at, form)}, {}
+        for segment in segments:
+            if recall.found.get(segment.signature) != (marks_row(segment, signed), True):
+                self._unsaved |= _all_rows(known, segment, signed, recall)
+        known.remember(texts, forms)
+        if void := {at: (texts[at], form) for at, form in forms.items() if recall.is_void(at, form)}:
+            return known.frozen | {at: form for at, form in forms.items() if at not in void}, void
+        known.frozen, known.settled = known.frozen | forms, len(known.signed)
+        return known.frozen, {}
+
+    def _succeed(
+        self, known: _Known, void: dict[int, tuple[TextKey, Form]], outcome: PipelineResult
+    ) -> dict[int, Form]:
+        """Note what goes out in place of each void form, so that it is frozen from now on."""
+        forms = {}
+        for at, (key, old) in void.items():
+            known.sent.pop(key.secret, None)
+            form = forms[at] = known.sent[key.secret] = known.form(at, key, outcome)
+            self._unsaved[key.successor(old.mark)] = form.mark.encode()
+            if form.mark:
+                self._unsaved[key.form(form.mark)] = form.packed(known.entries[at].text)
+        return forms
+
+    async def _held(self, known: _Known, recall: Recall) -> dict[int, Form]:
+        """Texts that went out as they came while the store failed. To shorten them now would break the cache."""
+        texts = known.open.texts
+        last_reply = next((at for at in range(len(known.entries))[::-1] if known.entries[at].role == "assistant"), 0)
+        if sent_elsewhere := [key for at, key in texts.items() if at < last_reply and key.secret not in known.sent]:
+            try:
+                found = await recall.read(key.latest for key in sent_elsewhere)
+            except StoreError:
+                found = {}
+            known.held.update(key.secret for key in sent_elsewhere if (found.get(key.latest) or (b"",))[0] == HELD)
+        held = {at: key for at, key in texts.items() if key.secret in known.held} if known.held else {}
+        forms = {at: as_it_came(known.entries[at].text) for at in held}
+        known.remember(held, forms)
+        return forms
+
+    async def _unjournaled(self, known: _Known, recall: Recall, restorer: dict[int, Form]) -> dict[int, Form]:
+        """What will be read back when a signature follows: each text as it last went out, or else as it came."""
+        texts = known.open.texts
+        try:
+            forms = await recall.forms([known.open])
+        except StoreError:
+            forms = {at: recall.remembered(at, key) for at, key in texts.items()}
+        for at, key in texts.items():
+            if recall.is_void(at, forms[at]) or (forms[at].is_original and key.secret not in known.sent):
+                forms[at] = as_it_came(known.entries[at].text)
+                known.held.add(key.secret)
+                self._unsaved[key.latest] = HELD
+        forms |= restorer
+        self._unsaved |= known.rows({at: texts[at] for at in restorer}, forms) | _request_row(known.open, forms)
+        known.remember(texts, forms)
+        return forms
 
     async def _save(self, rows: Rows) -> bool:
         try:
             await self.write(rows)
         except StoreError as error:
             log.warning("the journal cannot be written, so new text goes out as it came: %s", error)
-            self._unsaved = dict(list(self._unsaved.items())[-_MOST_UNSAVED:])
+            for secret in list(self._unsaved)[:-_MOST_UNSAVED]:
+                del self._unsaved[secret]
             return False
         return True
+
+
+def _texts(forms: Mapping[int, Form]) -> FrozenTexts:
+    return {at: form.text for at, form in forms.items()}
+
+
+def _request_row(segment: Segment, forms: Mapping[int, Form]) -> Rows:
+    return {segment.request: marks_row(segment, forms)} if segment.texts else {}
+
+
+def _all_rows(keys: Keys, segment: Segment, forms: Mapping[int, Form], recall: Recall | None = None) -> Rows:
+    """Those that say how a segment went out, less what the journal has lately been told."""
+    found = recall.found if recall else {}
+    rows = {segment.signature: marks_row(segment, forms)} if segment.signature else _request_row(segment, forms)
+    for at, key in segment.texts.items():
+        form, latest = forms[at], found.get(key.latest)
+        if (form.mark or latest or not recall) and latest != (form.mark.encode(), True):
+            rows[key.latest] = form.mark.encode()
+        if form.mark and not (recall and recall.is_recent(key.form(form.mark))):
+            rows[key.form(form.mark)] = form.packed(keys.entries[at].text)
+    return rows

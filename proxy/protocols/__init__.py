@@ -1,18 +1,37 @@
-"""The three protocols. Each adapter only lists a body's texts; one request path serves them all."""
+"""The APIs that tersely speaks. Each is one object, in one file, and one line below."""
 
-from .adapter import Adapter
-from .chat import CHAT
-from .messages import MESSAGES
-from .responses import RESPONSES
+from collections.abc import Mapping
 
-# By the path below /v1.
-ADAPTERS: dict[str, Adapter] = {
-    "chat/completions": CHAT,
-    "responses": RESPONSES,
-    "messages": MESSAGES,
-    "messages/count_tokens": MESSAGES,
-}
-# These name a model, and so perhaps a combo, but no text of theirs is compressed.
-MODEL_ONLY: dict[str, Adapter] = dict.fromkeys(
-    ("responses/compact", "responses/input_tokens", "completions", "embeddings"), Adapter("other", "", lambda _: ())
+from ...config.model import Json
+from .azure import AzureChat, AzureResponses
+from .bedrock import Bedrock
+from .chat import Chat
+from .gemini import CodeAssist, Gemini
+from .messages import AnthropicChat, Messages
+from .protocol import Protocol
+from .responses import Responses
+from .vertex import VertexClaude, VertexGemini
+
+# The first that claims a request has it.
+PROTOCOLS: tuple[Protocol, ...] = (
+    Bedrock(),
+    VertexClaude(),
+    VertexGemini(),
+    CodeAssist(),
+    GEMINI := Gemini(),
+    AzureResponses(),
+    AzureChat(),
+    AnthropicChat(),
+    MESSAGES := Messages(),
+    RESPONSES := Responses(),
+    CHAT := Chat(),
 )
+
+
+def protocol_for(path: str, headers: Mapping[str, str]) -> Protocol | None:
+    return next((protocol for protocol in PROTOCOLS if protocol.claims(path, headers)), None)
+
+
+def protocol_of(body: Json) -> Protocol:
+    """For a body that came without its route. Where two fit, they read it alike."""
+    return next((protocol for protocol in (GEMINI, RESPONSES, MESSAGES) if protocol.recognises(body)), CHAT)

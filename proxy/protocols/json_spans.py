@@ -6,7 +6,7 @@ Texts here are bytes decoded as Latin-1, which makes an index into them a byte o
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -16,6 +16,7 @@ _AFTER_KEY = re.compile(r"[ \t\r\n]*:[ \t\r\n]*")
 _AFTER_VALUE = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
 # Python refuses to convert very long integers, and we need no value that large.
 _DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) < 19 else float(digits))
+_SLICE = 1 << 20
 
 Path = tuple[str | int, ...]
 Span = tuple[int, int]
@@ -36,44 +37,35 @@ def dumps(text: str) -> bytes:
         return json.dumps(text).encode()
 
 
-def _past(pattern: re.Pattern[str], text: str, position: int) -> int:
+def past(pattern: re.Pattern[str], text: str, position: int) -> int:
     if not (found := pattern.match(text, position)):
-        raise ValueError("the value is not there")
+        raise ValueError("the JSON is not as expected")
     return found.end()
 
 
-def children(text: str, position: int, until: str | None = None) -> Iterator[tuple[str | int, Span]]:
-    """The key or index of each value in the object or list at `position`, and where that value lies.
-
-    The value of the key `until` is the last; it is not read, so its span is empty.
-    ValueError if there is no object or list, or it is empty.
-    """
-    position = _past(_SPACE, text, position)
-    if (bracket := text[position : position + 1]) not in ("{", "["):
-        raise ValueError("the value is not there")
-    position = _past(_SPACE, text, position + 1)
+def children(text: str, offset: int) -> Iterator[tuple[str | int, Span]]:
+    """The key or index of each value in an object or list that is not empty, and where it lies, plus `offset`."""
+    position = past(_SPACE, text, 1)
     for key in itertools.count():
-        if bracket == "{":
+        if text[0] == "{":
             key, end = scan(text, position)
-            position = _past(_AFTER_KEY, text, end)
-            if not isinstance(key, str):
-                raise ValueError("a key is not a string")
-        end = position if key == until else scan(text, position)[1]
-        yield key, (position, end)
-        if key == until or not (comma := _AFTER_VALUE.match(text, end)):
+            position = past(_AFTER_KEY, text, end)
+        end = scan(text, position)[1]
+        yield key, (offset + position, offset + end)
+        if not (comma := _AFTER_VALUE.match(text, end)):
             return
         position = comma.end()
 
 
-def spans_of(text: str, paths: Iterable[Path], position: int = 0) -> dict[Path, Span]:
-    """Where the value at each path lies. Of a key that stands twice the last counts, as it does in parsing."""
-    within: dict[int, dict[str | int, Span]] = {}
-    spans = {}
-    for path in paths:
-        start = end = position
-        for step in path:
-            if start not in within:
-                within[start] = dict(children(text, start))
-            start, end = within[start][step]
-        spans[path] = start, end
-    return spans
+def has_more_values(body: bytes, most: int) -> bool:
+    """Judged without parsing, by the commas and brackets that stand outside strings."""
+    if sum(map(body.count, b",[{")) <= most:
+        return False
+    plain, values, in_string = body.replace(b"\\\\", b"").replace(b'\\"', b""), 0, False
+    for start in range(0, len(plain), _SLICE):
+        parts = plain[start : start + _SLICE].split(b'"')
+        values += sum(map(b"".join(parts[in_string::2]).count, b",[{"))
+        in_string ^= len(parts) % 2 == 0
+        if values > most:
+            return True
+    return False

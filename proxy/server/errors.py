@@ -1,32 +1,16 @@
 """The proxy's own refusals, in the error shape of the API that the client speaks."""
 
-import json
-
 from aiohttp import web
 
-_TYPES = {
-    401: "authentication_error",
-    403: "permission_error",
-    404: "not_found_error",
-    413: "request_too_large",
-    500: "api_error",
-    502: "api_error",
-    503: "api_error",
-    504: "timeout_error",
-}
+from ...config.model import Json
+from ..protocols import CHAT, protocol_for
+from .paths import protocol_asked
 
 
-def speaks_anthropic(request: web.BaseRequest) -> bool:
-    return "anthropic-version" in request.headers
-
-
-def error_response(request: web.BaseRequest, status: int, message: str) -> web.Response:
-    error = {"message": message, "type": _TYPES.get(status, "invalid_request_error")}
+def error_response(request: web.BaseRequest, status: int, message: str, details: Json | None = None) -> web.Response:
     if request.path.startswith("/api/"):
         body = {"error": {"message": message}}
-    elif speaks_anthropic(request) or "/v1/messages" in request.path:
-        body = {"type": "error", "error": error}
-    else:
-        body = {"error": {**error, "param": None, "code": None}}
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return web.Response(status=status, text=json.dumps(body), content_type="application/json", headers=headers)
+    else:  # a base URL that lacks its /v1 still shows whose client this is
+        protocol = protocol_asked(request) or protocol_for(f"/v1{request.path}", request.headers) or CHAT
+        body = protocol.error(status, message, details or {})
+    return web.json_response(body, status=status, headers={"WWW-Authenticate": "Bearer"} if status == 401 else None)

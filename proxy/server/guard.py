@@ -1,6 +1,5 @@
 """The one guard in front of every route: Host, Origin, keys. It also turns refusals into replies."""
 
-import hmac
 import logging
 from collections.abc import Iterator
 from urllib.parse import urlsplit
@@ -9,16 +8,17 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from ...config.errors import InvalidInput, Refusal
-from ...config.keys import admin_key
+from ...config.keys import OwnKeys
 from ...config.options import Startup, is_loopback
-from ...config.regex import encoded
+from ..protocols.protocol import CREDENTIAL_HEADERS, bare_key
 from ..store.database import StoreError
 from .errors import error_response
+from .paths import protocol_asked
 
 log = logging.getLogger("tersely")
 
 KEY_HEADER = "x-tersely-key"
-CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_OPEN = ("/", "/healthz", "/dashboard", "/api/hello")
 
 
 def check_exposure(startup: Startup) -> None:
@@ -26,31 +26,20 @@ def check_exposure(startup: Startup) -> None:
     for name, key in startup.upstream_keys.items():
         if not key.get_secret_value():
             raise InvalidInput(f"upstream {name}: the variable {options.upstreams[name].api_key_env} is not set")
-    if not options.api_key and (not options.on_loopback or startup.upstream_keys):
-        reason = "holds an upstream's key" if options.on_loopback else f"listens on {options.host}"
+    reasons = {
+        f"listens on {options.host}": not options.on_loopback,
+        "holds an upstream's key": startup.upstream_keys,
+        "signs with its own AWS credentials": options.bedrock_sign,
+    }
+    if not options.api_key and (reason := next((reason for reason, holds in reasons.items() if holds), "")):
         raise InvalidInput(f"set TERSELY_API_KEY: the proxy {reason}, so clients must show a key of their own")
 
 
-def _bare(credential: str) -> str:
-    return credential[7:].strip() if credential[:7].lower() == "bearer " else credential
-
-
-def _same(given: str, key: str) -> bool:
-    return hmac.compare_digest(encoded(given), encoded(key))
-
-
 class Guard:
-    def __init__(self, startup: Startup) -> None:
-        options = startup.options
-        self.admin_key = admin_key(options)
-        self._api_key = options.api_key.get_secret_value() if options.api_key else ""
-        self._on_loopback = options.on_loopback
+    def __init__(self, keys: OwnKeys, *, on_loopback: bool) -> None:
+        self._keys = keys
+        self._on_loopback = on_loopback
         self._good_host = ""
-
-    def is_ours(self, credential: str) -> bool:
-        """Whether a header's value is one of the proxy's own keys, which never go upstream."""
-        given = _bare(credential)
-        return _same(given, self.admin_key) or (bool(self._api_key) and _same(given, self._api_key))
 
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -61,7 +50,7 @@ class Guard:
         except Refusal as refusal:
             if refusal.status in (401, 403):
                 log.warning("%s from %s %d - %s", request.method, request.remote, refusal.status, refusal)
-            return error_response(request, refusal.status, str(refusal))
+            return error_response(request, refusal.status, str(refusal), refusal.details)
         except InvalidInput as error:
             return error_response(request, 400, str(error))
         except StoreError as error:
@@ -84,18 +73,20 @@ class Guard:
 
     def _check_keys(self, request: web.Request) -> None:
         path = request.path
-        if path in ("/", "/healthz", "/dashboard") or path.startswith("/dashboard/"):
+        if path in _OPEN or path.startswith("/dashboard/"):
             return
         if path.startswith("/api/") or path == "/metrics":
             scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not _same(given.strip(), self.admin_key):
+            if scheme.lower() != "bearer" or not self._keys.is_admin(given.strip()):
                 raise Refusal(401, "send the admin key as `Authorization: Bearer <key>`")
-        elif self._api_key and not any(_same(given, self._api_key) for given in _offered(request)):
+        elif self._keys.api and not any(map(self._keys.is_api, _offered(request))):
             raise Refusal(401, f"send tersely's API key as `{KEY_HEADER}`, or as the API key")
 
 
 def _offered(request: web.Request) -> Iterator[str]:
-    return (_bare(request.headers.get(name, "")) for name in (KEY_HEADER, *CREDENTIAL_HEADERS))
+    yield from (bare_key(request.headers.get(name, "")) for name in (KEY_HEADER, *CREDENTIAL_HEADERS))
+    protocol = protocol_asked(request)
+    yield request.query.get(protocol.key_parameter, "") if protocol and protocol.key_parameter else ""
 
 
 def _host_name(host: str) -> str:

@@ -6,7 +6,8 @@ import logging
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
 from aiohttp import web
@@ -14,22 +15,17 @@ from aiohttp import web
 from ...config.errors import InvalidInput
 from ...config.options import Options, Startup
 from ...engines.model.tokens import tokenizer
-from ..admin import api, dashboard, metrics
-from ..forward.compressor import Compressor
-from ..forward.forwarder import Forwarder
-from ..store import journal
-from ..store.database import StoreError
-from ..telemetry import totals as requests
-from ..upstream.routing import Router
+from ..admin import metrics
+from ..admin.services import Services
+from ..telemetry.prices import price_data
+from .chores import doing_chores
 from .collector import Collector
 from .guard import check_exposure
-from .wiring import Services, application, open_services
+from .proxying import ROUTE, Proxying
+from .relay import Relay
+from .wiring import application, open_services
 
 log = logging.getLogger("tersely")
-
-_REFRESH_SECONDS = 0.5
-_CATCH_UP_SECONDS = 2
-_PURGE_SECONDS = 600
 
 
 def listen(options: Options) -> socket.socket:
@@ -41,17 +37,16 @@ def listen(options: Options) -> socket.socket:
 
 
 @contextlib.asynccontextmanager
-async def serving(startup: Startup, listener: socket.socket | None = None) -> AsyncIterator[tuple[str, Services]]:
+async def serving(
+    startup: Startup, listener: socket.socket | None = None, clock: Callable[[], float] = time.time
+) -> AsyncIterator[tuple[str, Services]]:
     """Yield the proxy's URL and its parts. Leaving waits for open streams, then stores the last stats."""
-    options = startup.options
+    options, relay = startup.options, Relay()
     check_exposure(startup)
-    router = Router(startup)
-    async with open_services(startup) as services:
-        active = services.active
-        compressor = Compressor(active, services.database, options.memo_megabytes << 20)
-        forwarder = Forwarder(options, active, router, compressor, services.relay, services.recorder)
+    async with open_services(startup, relay, clock) as services, doing_chores(services):
+        proxying = Proxying(services.forwarder, relay, options.max_body_bytes, clock)
         runner = web.AppRunner(
-            _routed(services, forwarder),
+            _routed(services, proxying),
             access_log=None,
             handler_cancellation=True,  # a client that leaves closes the upstream
             auto_decompress=False,
@@ -60,29 +55,20 @@ async def serving(startup: Startup, listener: socket.socket | None = None) -> As
         )
         listener = listener or listen(options)
         await runner.setup()
-        chores = [
-            asyncio.create_task(services.recorder.run()),
-            asyncio.create_task(_every(_REFRESH_SECONDS, "reloading settings", active.refresh, _REFRESH_SECONDS)),
-            asyncio.create_task(_every(_CATCH_UP_SECONDS, "writing the journal", compressor.catch_up, 0)),
-            asyncio.create_task(_every(_PURGE_SECONDS, "purging old data", lambda: purge(services), 5)),
-        ]
         try:
             await web.SockSite(runner, listener, backlog=4096).start()
             yield options.model_copy(update={"port": listener.getsockname()[1]}).local_url, services
         finally:
-            await _drain(runner, forwarder, options.drain_seconds)
-            for chore in chores:
-                chore.cancel()
-            await asyncio.wait(chores)
-            await services.recorder.flush()
+            services.refresher.stop()
+            await _drain(runner, proxying, options.drain_seconds)
 
 
-async def _drain(runner: web.AppRunner, forwarder: Forwarder, seconds: float) -> None:
+async def _drain(runner: web.AppRunner, proxying: Proxying, seconds: float) -> None:
     """aiohttp's own shutdown stops reading bodies that are under way, and waits for twice its timeout."""
     deadline = asyncio.get_running_loop().call_later(seconds, _cut_connections, runner)
     for site in runner.sites:
         await site.stop()
-    while forwarder.is_receiving:
+    while proxying.is_receiving:
         await asyncio.sleep(0.02)
     await runner.cleanup()
     deadline.cancel()
@@ -95,40 +81,17 @@ def _cut_connections(runner: web.AppRunner) -> None:
             connection.transport.abort()
 
 
-def _routed(services: Services, forwarder: Forwarder) -> web.Application:
+def _routed(services: Services, proxying: Proxying) -> web.Application:
     app = application(services)
-    app.router.add_route("*", "/v1/{route:.*}", forwarder.handle)
-    app.router.add_route("*", "/c/{combo}/v1/{route:.*}", forwarder.handle)
     app.router.add_get("/healthz", _health)
+    app.router.add_get("/api/hello", _health)  # Claude Code opens its connection with this
     app.router.add_get("/metrics", metrics.handle)
-    app.add_routes([*api.routes(), *dashboard.routes()])
+    app.router.add_route("*", ROUTE, proxying.handle)
     return app
 
 
 async def _health(request: web.Request) -> web.Response:
     return web.json_response({"status": "ok", "service": "tersely"})
-
-
-async def purge(services: Services) -> None:
-    options = services.startup.options
-    await services.raws.purge(services.active.settings.rtk_config)
-    services.recorder.forget_retained()
-    await journal.purge(services.database, options.journal_days, options.journal_megabytes)
-    await requests.purge(services.database)
-
-
-async def _every(seconds: float, what: str, chore: Callable[[], Awaitable[None]], first_after: float) -> None:
-    last_failure = ""
-    await asyncio.sleep(first_after)
-    while True:
-        try:
-            await chore()
-            last_failure = ""
-        except (StoreError, OSError, InvalidInput) as error:
-            if str(error) != last_failure:
-                log.warning("%s failed: %s", what, error)
-            last_failure = str(error)
-        await asyncio.sleep(seconds)
 
 
 async def serve_until_signalled(
@@ -149,12 +112,13 @@ async def serve_until_signalled(
     async with serving(startup, shared_listener) as (url, services):
         on_ready(url)
         tokenizer()
+        price_data()
         services.active.catalogue.warm()
-        collecting = asyncio.create_task(Collector().run(lambda: not services.relay.open_streams))
+        collecting = asyncio.create_task(Collector().run(lambda: not services.open_streams()))
         await stop.wait()
         collecting.cancel()
-        if services.relay.open_streams:
-            log.info("waiting for %d open streams; signal again to stop at once", services.relay.open_streams)
+        if services.open_streams():
+            log.info("waiting for %d open streams; signal again to stop at once", services.open_streams())
 
 
 def run[T](main: Coroutine[Any, Any, T]) -> T:

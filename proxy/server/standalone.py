@@ -7,8 +7,6 @@ from dataclasses import replace
 from aiohttp import web
 
 from ...config.options import Startup
-from ..admin import api
-from ..admin.dashboard import routes
 from .wiring import application, open_services
 
 
@@ -17,9 +15,7 @@ async def serving_alone(startup: Startup) -> AsyncIterator[str]:
     """Yield the URL, on a free loopback port whatever address the proxy is set to."""
     options = startup.options.model_copy(update={"host": "127.0.0.1"})
     async with open_services(replace(startup, options=options)) as services:
-        app = application(services)
-        app.add_routes([*api.routes(), *routes()])
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        runner = web.AppRunner(application(services), access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
             await web.TCPSite(runner, options.host, 0).start()

@@ -5,6 +5,7 @@ import logging
 from dataclasses import dataclass
 from typing import Any, Literal, cast
 
+from ...config.cache import CacheConfig
 from ...config.combos import Combo
 from ...config.errors import InvalidInput, Refusal
 from ...config.files import write_atomically
@@ -12,7 +13,7 @@ from ...config.model import Json, merged
 from ...config.options import Startup
 from ...config.saved import usable_combos, usable_settings
 from ...config.settings import MODES, Mode, Settings
-from ...engines.pipeline.policy import Policy
+from ...engines.pipeline.policy import CachePrices, Policy
 from ...filters.importing import ImportReport, install_toml, installed_file
 from ...filters.loading import builtin_catalogue, file_stamps, load_filters
 from ...filters.selection import Catalogue
@@ -21,14 +22,22 @@ from ..store.database import Database, StoreError
 
 log = logging.getLogger("tersely")
 
-Source = Literal["off", "request-header", "combo", "auto-trigger", "default"]
+PlanSource = Literal["off", "request-header", "combo", "auto-trigger", "default"]
 _INSTALLED = "filters.toml"
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     policy: Policy
-    source: Source  # `default` becomes `auto-trigger` once the conversation has passed the trigger
+    source: PlanSource  # `default` becomes `auto-trigger` once the conversation has passed the trigger
+
+    @property
+    def modes(self) -> set[Mode]:
+        settings = self.policy.settings
+        return {
+            settings.default_mode,
+            settings.auto_trigger_mode if settings.auto_trigger_tokens else settings.default_mode,
+        }
 
 
 class ActiveSettings:
@@ -43,31 +52,35 @@ class ActiveSettings:
         self._database = database
         self._stored: dict[str, Json] | None = None
         self._files: Any = None
-        self._plans: dict[tuple[str, str, bool], Plan] = {}
-        self._policies: dict[tuple[str, bool], Policy] = {}
+        self._plans: dict[tuple[str, str, bool, CachePrices | None], Plan] = {}
+        self._policies: dict[tuple[str, bool, CachePrices | None], Policy] = {}
         self._changing = asyncio.Lock()
         for settings in (self.settings, *(combo.applied_to(self.settings) for combo in self._options.combos)):
             self._check(settings)
 
-    def plan(self, header: str, combo: Combo | None, *, history_stays: bool) -> Plan:
-        key = header, combo.combo if combo else "", history_stays
+    def plan(
+        self, header: str, combo: Combo | None, *, history_stays: bool = True, prices: CachePrices | None = None
+    ) -> Plan:
+        key = header, combo.combo if combo else "", history_stays, prices
         if (plan := self._plans.get(key)) is None:
             settings, source = self._chosen(header, combo)
-            plan = self._plans[key] = Plan(self.policy(settings, history_stays=history_stays), source)
+            plan = self._plans[key] = Plan(self.policy(settings, history_stays=history_stays, prices=prices), source)
         return plan
 
-    def policy(self, settings: Settings, *, history_stays: bool = True) -> Policy:
+    def policy(self, settings: Settings, *, history_stays: bool = True, prices: CachePrices | None = None) -> Policy:
         """Equal settings share a policy, and so what is memoised under it."""
-        key = settings.model_dump_json(), history_stays
+        key = settings.model_dump_json(), history_stays, prices
         if key not in self._policies:
-            self._policies[key] = Policy(settings, self.catalogue_for(settings), history_stays=history_stays)
+            self._policies[key] = Policy(
+                settings, self.catalogue_for(settings), history_stays=history_stays, prices=prices
+            )
         return self._policies[key]
 
     def catalogue_for(self, settings: Settings) -> Catalogue:
         wanted = self._filter_sources(settings)
         return self.catalogue if wanted == self._filter_sources(self.settings) else self._load_filters(settings)
 
-    def _chosen(self, header: str, combo: Combo | None) -> tuple[Settings, Source]:
+    def _chosen(self, header: str, combo: Combo | None) -> tuple[Settings, PlanSource]:
         if not self.settings.enabled:
             return self.settings, "off"
         combo = combo and self.combos.get(combo.combo, combo)  # it may have changed while the body was read
@@ -79,6 +92,11 @@ class ActiveSettings:
         if header:
             raise Refusal(400, f"x-tersely-compression must name a combo or a mode ({', '.join(MODES)})")
         return own, "combo" if combo and combo.compression else "default"
+
+    def cache_config(self, combo_name: str) -> CacheConfig | None:
+        """The one in force for a combo's requests, or for those without one. None while compression is off."""
+        plan = self.plan("", self.combos.get(combo_name))
+        return None if plan.source == "off" or (plan.modes == {"off"}) else plan.policy.settings.cache_config
 
     async def refresh(self) -> None:
         async with self._changing:

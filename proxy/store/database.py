@@ -13,16 +13,24 @@ class StoreError(UserError):
     """The database is locked, full, read-only or out of reach."""
 
 
+class DamagedStore(StoreError):
+    """Its file is cut short, or is no database."""
+
+
 class Database(Protocol):
     async def fetch(self, query: str, *parameters: Any) -> list[Row]: ...
 
-    async def write(self, *statements: Statement) -> None:
-        """Run the statements in one transaction."""
+    async def write(self, *statements: Statement, durable: bool = True) -> None:
+        """Run the statements in one transaction. Unless it is `durable`, a power cut may undo it."""
         ...
 
     async def has_table(self, name: str) -> bool: ...
 
     async def close(self) -> None: ...
+
+
+def marks(count: int, first: int = 1) -> str:
+    return ", ".join(f"${number}" for number in range(first, first + count))
 
 
 class Blank:
@@ -34,7 +42,7 @@ class Blank:
     async def fetch(self, query: str, *parameters: Any) -> list[Row]:
         return []
 
-    async def write(self, *statements: Statement) -> None:
+    async def write(self, *statements: Statement, durable: bool = True) -> None:
         raise StoreError(self._reason)
 
     async def has_table(self, name: str) -> bool:

@@ -25,7 +25,7 @@ class Postgres:
         except _ERRORS as error:
             raise _failure(error) from error
 
-    async def write(self, *statements: Statement) -> None:
+    async def write(self, *statements: Statement, durable: bool = True) -> None:
         try:
             async with self._pool.acquire(timeout=_SECONDS) as connection, connection.transaction():
                 for query, rows in statements:

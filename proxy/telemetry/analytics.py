@@ -11,9 +11,10 @@ from typing import Literal, get_args
 from ...config.model import Report
 from ...engines.pipeline.stats import percent
 from ..store.database import Database
-from .exchange import RequestRow
+from ..store.expiry import DAY
 from .prices import prices_of
-from .totals import DAY, HOUR, LONGEST_PERIOD_DAYS, SUMS, Totals
+from .rows import RequestRow
+from .totals import HOUR, LONGEST_PERIOD_DAYS, SUMS, UNITS_A_DOLLAR, Totals
 
 Since = Literal["24h", "7d", "30d", "all"]
 PERIODS: tuple[Since, ...] = get_args(Since)
@@ -103,14 +104,8 @@ def summed(parts: Iterable[Totals]) -> Totals:
 
 
 def _money(by_model: ByModel) -> float | None:
-    amounts = [
-        totals.saved_cached * prices.cache_read
-        + totals.saved_written * prices.cache_write
-        + (totals.tokens_saved - totals.saved_cached - totals.saved_written) * prices.input
-        for model, totals in by_model.items()
-        if (prices := prices_of(model))
-    ]
-    return round(sum(amounts), 6) if amounts else None
+    totals = summed(by_model.values())
+    return round(sum(totals[-5:]) / UNITS_A_DOLLAR, 6) if totals.priced else None
 
 
 def _share(by_model: ByModel) -> Share:

@@ -8,7 +8,7 @@ from typing import Any
 
 from aiohttp.http import HttpProcessingError
 
-from .exchange import RequestRow
+from .rows import RequestRow
 
 log = logging.getLogger("tersely")
 
@@ -44,7 +44,12 @@ def set_up_logging(log_format: str, handler: logging.Handler | None = None) -> N
 
 
 def log_request(row: RequestRow) -> None:
-    parts = [f"{row.method} /v1/{row.route} {row.status or '-'} {row.seconds:.2f}s", row.model]
+    path = row.route if row.route.startswith("/") else f"/v1/{row.route}"
+    parts = [
+        "cache refresh:" * row.is_refresh,
+        f"{row.method} {path} {row.status or '-'} {row.seconds:.2f}s",
+        row.model,
+    ]
     if row.combo:
         parts.append(f"combo={row.combo}")
     if stats := row.stats:
@@ -53,6 +58,10 @@ def log_request(row: RequestRow) -> None:
         parts.append(f"in {stats.duration_ms:.1f} ms")
     if row.usage:
         parts.append(f"billed {row.usage.input_tokens:,} ({row.usage.cache_read_tokens:,} cached)")
+    if row.cost:
+        parts.append(f"${row.cost.spent.total:.4f}")
+    if row.miss:
+        parts.append(f"cache miss ({row.miss.cause})")
     if row.problem:
         parts.append(f"- {row.problem}")
     log.log(logging.WARNING if row.problem else logging.INFO, " ".join(filter(None, parts)), extra={"request": row})

@@ -1,91 +1,136 @@
-"""Stores a row for each request, and adds it to hourly totals. Rows are purged; totals stay, rolled up."""
+"""Stores a row for each request, and adds it to its conversation and to half-hourly totals.
 
-import time
+Rows are purged; totals stay, rolled up. Money is stored in billionths of a dollar, so that it adds up exactly.
+"""
+
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..store.database import Database, StoreError
-from .exchange import RequestRow
+from ..store.database import Database, Statement, marks
+from ..store.expiry import DAY, purge_rows
+from .rows import RequestRow
 
-HOUR, DAY = 3600, 86400
-_ROW_DAYS = 30
-_MOST_ROWS = 100_000
-_HOURLY_DAYS = 2
+HOUR = 3600
+SLOT = 1800  # so that a local day is made of whole ones
+UNITS_A_DOLLAR = 10**9
 LONGEST_PERIOD_DAYS = 30
-_UNPRICED = ("status", "unfiltered", "asked-again")  # so their totals need no model
+_ROW_DAYS, _MOST_ROWS = 30, 100_000
+_MOST_NAMES = 5000  # past the longest period, the totals with the fewest requests are summed as one
+_WITHOUT_MODEL = ("status", "unfiltered", "asked-again", "miss")
 
 
 class Totals(NamedTuple):
-    """The columns of `totals` that add up. For `filter`, `unfiltered` and `asked-again`, `requests` counts results."""
+    """The columns of `totals` that add up.
+
+    For `filter`, `unfiltered` and `asked-again`, `requests` counts results; for `refresh`, refreshes; for `miss`,
+    misses, with the tokens written again as `original_tokens`. A refresh adds only money elsewhere.
+    """
 
     requests: int = 0
     original_tokens: int = 0
     tokens_saved: int = 0
-    saved_cached: int = 0  # of the tokens saved, those that would have been read from the provider's cache
-    saved_written: int = 0  # and those that would have been written to it
+    saved_cached: int = 0  # this and the next are format 1's way to price `tokens_saved`
+    saved_written: int = 0
     duration_us: int = 0
     with_usage: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    priced: int = 0  # requests whose cost is known
+    at_list_prices: int = 0  # those of them that a subscription paid
+    history: int = 0
+    new_text: int = 0
+    prompt_and_tools: int = 0
+    output: int = 0
+    expired_cache: int = 0
+    broken_cache: int = 0
+    refreshes: int = 0
+    by_text: int = 0
+    by_tools: int = 0
+    by_marks: int = 0
+    by_lifetime: int = 0
+    by_refreshes: int = 0
 
     def plus(self, other: Sequence[int]) -> Totals:
-        return Totals(*map(int.__add__, self, other, strict=False))
+        return Totals(*map(int.__add__, self, other))
 
 
 SUMS = ", ".join(f"CAST(SUM({column}) AS BIGINT)" for column in Totals._fields)
 _ADD_UP = "ON CONFLICT (dimension, hour, name, model) DO UPDATE SET " + ", ".join(
     f"{column} = totals.{column} + excluded.{column}" for column in Totals._fields
 )
-_ADD = f"INSERT INTO totals VALUES ({', '.join(f'${n}' for n in range(1, len(Totals._fields) + 5))}) {_ADD_UP}"
+_ADD = f"INSERT INTO totals VALUES ({marks(len(Totals._fields) + 4)}) {_ADD_UP}"
+_ADD_TO_CONVERSATION = """UPDATE conversations SET requests = requests + $2, refreshes = refreshes + $3,
+    misses = misses + $4, spent = spent + $5, saved = saved + $6 WHERE id = $1"""
 
 
-async def add(database: Database, rows: Sequence[RequestRow]) -> None:
-    """Rows may be offered again after a failure, and that may have been a commit whose answer was lost."""
-    try:
-        await _insert(database, rows)
-    except StoreError:
-        stored = await database.fetch("SELECT id FROM requests WHERE at >= $1", int(min(row.at for row in rows)))
-        known = {row_id for (row_id,) in stored}
-        if len(missing := [row for row in rows if row.id not in known]) == len(rows):
-            raise
-        await _insert(database, missing)
+def units(dollars: float) -> int:
+    return round(dollars * UNITS_A_DOLLAR)
 
 
-async def _insert(database: Database, rows: Sequence[RequestRow]) -> None:
+def adding(rows: Sequence[RequestRow]) -> list[Statement]:
     totals: dict[tuple[str, int, str, str], Totals] = {}
     for row in rows:
         for dimension, name, amounts in _contributions(row):
-            key = dimension, int(row.at) // HOUR * HOUR, name, "" if dimension in _UNPRICED else row.model
+            key = dimension, int(row.at) // SLOT * SLOT, name, "" if dimension in _WITHOUT_MODEL else row.model
             totals[key] = totals[key].plus(amounts) if key in totals else amounts
-    await database.write(
-        ("INSERT INTO requests VALUES ($1, $2, $3)", [(row.id, int(row.at), row.model_dump_json()) for row in rows]),
+    stored = [(row.id, int(row.at), row.model_dump_json(), row.conversation) for row in rows]
+    return [
+        ("INSERT INTO requests VALUES ($1, $2, $3, $4)", stored),
         (_ADD, [(*key, *amounts) for key, amounts in sorted(totals.items())]),
-    )
+        (_ADD_TO_CONVERSATION, sorted(_of_conversation(row) for row in rows if row.conversation)),
+    ]
+
+
+def _of_conversation(row: RequestRow) -> tuple[str, int, int, int, int, int]:
+    spent, saved = (units(row.cost.spent.total), units(row.cost.saved.total)) if row.cost else (0, 0)
+    return row.conversation, int(not row.is_refresh), int(row.is_refresh), int(bool(row.miss)), spent, saved
 
 
 def _contributions(row: RequestRow) -> Iterator[tuple[str, str, Totals]]:
-    stats, usage = row.stats, row.usage
-    yield "status", "broken" if row.broke else str(row.status), Totals(requests=1)
-    if not (stats and 200 <= row.status < 300):  # what a provider refuses it does not bill
+    whole = _whole(row)
+    if row.is_refresh:
+        yield "refresh", str(row.status), whole._replace(requests=1)
+    else:
+        yield "status", "broken" if row.broke else str(row.status), Totals(requests=1)
+    if not any(whole):
         return
-    saved, written = stats.tokens_saved, stats.fresh_tokens_saved
-    if usage and not usage.cache_read_tokens and written >= 0:  # nothing was cached, so nothing would have been
-        cached, written = 0, saved if usage.cache_write_tokens else 0
-    else:  # without usage we assume caching, which gives the smaller figure
-        cached = saved - written
-    reported = (
-        (1, usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens) if usage else ()
-    )
-    whole = Totals(1, stats.original_tokens, saved, cached, written, round(stats.duration_ms * 1000), *reported)
+    yield "mode", row.stats.mode if row.stats else "refresh" if row.is_refresh else "off", whole
+    for dimension in ("combo", "project", "agent", "key"):
+        if (name := getattr(row, dimension)) or dimension != "combo":
+            yield dimension, name, whole
+    if row.miss:
+        again = Totals(1, row.miss.tokens, expired_cache=whole.expired_cache, broken_cache=whole.broken_cache)
+        yield "miss", row.miss.cause, again
+    yield from _by_engine(row, whole)
+
+
+def _whole(row: RequestRow) -> Totals:
+    stats, usage, cost = row.stats, row.usage, row.cost
+    if not 200 <= row.status < 300:  # what a provider refuses it does not bill
+        return Totals()
+    amounts = {} if row.is_refresh else {"requests": 1}
+    if stats:
+        amounts |= {"original_tokens": stats.original_tokens, "tokens_saved": stats.tokens_saved}
+        amounts["duration_us"] = round(stats.duration_ms * 1000)
+    if usage and not row.is_refresh:
+        amounts |= {"with_usage": 1, **vars(usage)}
+    if cost:
+        amounts |= {"priced": 1, "at_list_prices": int(cost.at_list_prices)}
+        amounts |= {cause: units(dollars) for cause, dollars in cost.spent}
+        amounts |= {f"by_{lever}": units(dollars) for lever, dollars in cost.saved}
+    return Totals(**amounts)
+
+
+def _by_engine(row: RequestRow, whole: Totals) -> Iterator[tuple[str, str, Totals]]:
+    if not (stats := row.stats):
+        return
 
     def share(tokens: int, count: int) -> Totals:
-        return Totals(count, 0, tokens, *(round(part * tokens / saved) if saved else 0 for part in (cached, written)))
+        money = round(whole.by_text * tokens / whole.tokens_saved) if whole.tokens_saved else 0
+        return Totals(count, 0, tokens, priced=whole.priced, by_text=money)
 
-    yield "mode", stats.mode, whole
-    if row.combo:
-        yield "combo", row.combo, whole
     for engine, tokens in stats.engine_breakdown.items():
         yield "engine", engine, share(tokens, 1)
     for filter_id, tokens in stats.filter_breakdown.items():
@@ -99,23 +144,25 @@ def _contributions(row: RequestRow) -> Iterator[tuple[str, str, Totals]]:
             yield "asked-again", result.asked_again, Totals(1, result.original_tokens)
 
 
-async def purge(database: Database) -> None:
-    now = int(time.time())
-    beyond = await database.fetch(f"SELECT at FROM requests ORDER BY at DESC LIMIT 1 OFFSET {_MOST_ROWS}")
-    oldest = max(now - _ROW_DAYS * DAY, beyond[0][0] if beyond else 0)
-    await database.write(("DELETE FROM requests WHERE at <= $1", [(oldest,)]))
-    today = now // DAY * DAY
-    await _roll_up(database, f"hour < {today - _HOURLY_DAYS * DAY} AND hour % {DAY} <> 0", f"hour / {DAY} * {DAY}")
+async def purge(database: Database, now: int) -> None:
+    await purge_rows(database, "requests", "at", now - _ROW_DAYS * DAY, _MOST_ROWS)
+    old = f"hour < {(now // DAY - LONGEST_PERIOD_DAYS - 1) * DAY} AND hour > 0"
     # Past the longest period but `all`, only the chart needs days, and it reads `mode` alone.
-    await _roll_up(database, f"hour < {today - LONGEST_PERIOD_DAYS * DAY} AND hour > 0 AND dimension <> 'mode'", "0")
+    # Noon UTC lies in the same day nearly everywhere.
+    noon = f"hour / {DAY} * {DAY} + {DAY // 2}"
+    await _roll_up(database, f"{old} AND dimension = 'mode' AND hour <> {noon}", f"{noon}, name, model")
+    await _roll_up(database, f"{old} AND dimension <> 'mode'", "0, name, model")
+    query = f"SELECT requests FROM totals WHERE hour = 0 ORDER BY requests DESC LIMIT 1 OFFSET {_MOST_NAMES}"
+    for (few,) in await database.fetch(query):
+        await _roll_up(database, f"hour = 0 AND requests <= {few} AND name <> 'others'", "0, 'others', ''")
 
 
-async def _roll_up(database: Database, which: str, new_hour: str) -> None:
+async def _roll_up(database: Database, which: str, new_key: str) -> None:
     statements = (
         # On PostgreSQL this locks the rows, so that two machines cannot both roll them up.
         f"UPDATE totals SET requests = requests WHERE {which}",
-        f"""INSERT INTO totals SELECT dimension, {new_hour}, name, model, {SUMS} FROM totals
+        f"""INSERT INTO totals SELECT dimension, {new_key}, {SUMS} FROM totals
             WHERE {which} GROUP BY 1, 2, 3, 4 {_ADD_UP}""",
         f"DELETE FROM totals WHERE {which}",
     )
-    await database.write(*((statement, [()]) for statement in statements))
+    await database.write(*((statement, [()]) for statement in statements), durable=False)

@@ -9,14 +9,14 @@ from yarl import URL
 
 from ...config.combos import Combo
 from ...config.errors import InvalidInput, Refusal
-from ...config.options import Startup
-
-_OPENAI, _ANTHROPIC = "https://api.openai.com/v1", "https://api.anthropic.com"
+from ...config.options import UPSTREAM_OPTIONS, Startup
+from ..protocols import CHAT, MESSAGES, PROTOCOLS
+from ..protocols.protocol import Host
 
 
 @dataclass(frozen=True, slots=True)
 class Destination:
-    base: str  # what stands for /v1
+    base: str  # what stands for its protocol's prefix, such as /v1
     key: str = field(default="", repr=False)  # without one, the client's credentials pass through
     proxy: URL | None = field(default=None, repr=False)
     model: str | None = None
@@ -48,26 +48,28 @@ class Router:
             name: _destination(upstream.url, keys[name].get_secret_value() if name in keys else "")
             for name, upstream in options.upstreams.items()
         }
-        openai, anthropic = options.upstream, options.anthropic_upstream
-        if openai is None and anthropic is None:
-            openai, anthropic = _OPENAI, _ANTHROPIC
-        self.openai = self._resolved(openai, "")
-        self.anthropic = self._resolved(anthropic, "/v1") or self.openai
+        self._given = {option: value for option in UPSTREAM_OPTIONS if (value := getattr(options, option))}
+        hosts = dict.fromkeys(protocol.host for protocol in reversed(PROTOCOLS))
+        self.by_host = {host: destination for host in hosts if (destination := self._resolved(host))}
+        self.openai, self.anthropic = self.by_host.get(CHAT.host), self.by_host.get(MESSAGES.host)
 
-    def destinations(self, combo: Combo | None, *, anthropic: bool) -> list[Destination]:
+    def destinations(self, combo: Combo | None, host: Host) -> list[Destination]:
         """In the order in which to try them."""
         if not (combo and combo.routing):
-            return [self._chosen(None, anthropic)]
-        return [replace(self._chosen(t.upstream, anthropic), model=t.model) for t in combo.routing.targets]
+            return [self._chosen(None, host)]
+        return [replace(self._chosen(t.upstream, host), model=t.model) for t in combo.routing.targets]
 
-    def _chosen(self, name: str | None, anthropic: bool) -> Destination:
-        found = self.named.get(name) if name is not None else self.anthropic if anthropic else self.openai
-        if found is None:
-            missing = f"named {name!r}" if name else "for requests without `anthropic-version`; pass --upstream"
+    def _chosen(self, name: str | None, host: Host) -> Destination:
+        if (found := self.by_host.get(host) if name is None else self.named.get(name)) is None:
+            missing = f"named {name!r}" if name else f"for this API; pass {host.flag}"
             raise Refusal(502, f"tersely has no upstream {missing}")
         return found
 
-    def _resolved(self, name_or_url: str | None, suffix: str) -> Destination | None:
-        if name_or_url is None:
+    def _resolved(self, host: Host) -> Destination | None:
+        """Once any upstream is given, no default host is used."""
+        if not self._given:
+            return _destination(host.default) if host.default else None
+        if (option := next((option for option in host.options if option in self._given), None)) is None:
             return None
-        return self.named.get(name_or_url) or _destination(name_or_url.rstrip("/") + suffix)
+        value = self._given[option]  # only `upstream` is written with its prefix
+        return self.named.get(value) or _destination(value.rstrip("/") + ("" if option == "upstream" else host.prefix))

@@ -12,18 +12,30 @@ _PIECE = 1 << 20
 class Upload(aiohttp.Payload):
     """Raises TimeoutError when the upstream takes no more of it."""
 
-    _autoclose = True
-
     def __init__(self, body: bytes | aiohttp.StreamReader, idle_seconds: float) -> None:
         super().__init__(body)
-        self._size = len(body) if isinstance(body, bytes) else None
-        self._idle_seconds = idle_seconds
+        self.body = body
+        self.idle_seconds = idle_seconds
+        self.was_streamed = False
+
+    @property
+    def size(self) -> int | None:
+        return len(self.body) if isinstance(self.body, bytes) else None
+
+    @property
+    def autoclose(self) -> bool:
+        return True
+
+    @property
+    def consumed(self) -> bool:
+        """So that aiohttp does not try again with what is left of a stream."""
+        return self.was_streamed
 
     async def write(self, writer: AbstractStreamWriter) -> None:
         transport = writer.transport if isinstance(writer, aiohttp.http.StreamWriter) else None
         try:
-            if self._size is not None and self._size <= _PIECE:
-                return await self._write(writer, self._value)
+            if isinstance(self.body, bytes) and len(self.body) <= _PIECE:
+                return await self._write(writer, self.body)
             async for piece in self._pieces():
                 await self._write(writer, piece)
         except BaseException:
@@ -32,16 +44,16 @@ class Upload(aiohttp.Payload):
             raise
 
     async def _write(self, writer: AbstractStreamWriter, piece: bytes) -> None:
-        async with asyncio.timeout(self._idle_seconds):
+        async with asyncio.timeout(self.idle_seconds):
             await writer.write(piece)
 
     async def _pieces(self) -> AsyncIterator[bytes]:
-        if self._size is not None:
-            for start in range(0, self._size, _PIECE):
-                yield self._value[start : start + _PIECE]
+        if isinstance(self.body, bytes):
+            for start in range(0, len(self.body), _PIECE):
+                yield self.body[start : start + _PIECE]
             return
-        self._consumed = True  # so that aiohttp does not try again with what is left
-        while piece := await self._value.readany():
+        self.was_streamed = True
+        while piece := await self.body.readany():
             yield piece
 
     def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:

@@ -10,8 +10,8 @@ import atheris
 
 with atheris.instrument_imports(include=["tersely.proxy.protocols"]):
     from tersely.engines.model.record import Rewrite
-    from tersely.proxy.protocols import ADAPTERS
-    from tersely.proxy.protocols.body import BodyReader
+    from tersely.proxy.protocols import PROTOCOLS
+    from tersely.proxy.protocols.reader import BodyReader
 
 WORDS = [
     b'{"role":"tool","content":"a"}',
@@ -35,16 +35,12 @@ def spelt(data):
     return b"".join(WORDS[byte % len(WORDS)] if byte > 135 else bytes([byte]) for byte in data)
 
 
-def check_one(body, adapter):
-    try:
-        document = READER.read(body, adapter)
-    except RecursionError:
-        return
-    if document is None:
+def check_one(body, protocol):
+    if (document := READER.read(body, protocol)) is None:
         return
     expected = parsed(body)
-    items = expected.get(adapter.items_key)
-    slots = [(item, slot) for item in items for slot in adapter.slots(item)] if document.items else []
+    items = expected.get(protocol.items_paths[0][0])
+    slots = [(item, slot) for item in items for slot in protocol.slots(item)] if document.items else []
     changed = {}
     for position, (holder, slot) in enumerate(slots, len(document.entries) - len(slots)):
         if text := document.entries[position].text:
@@ -53,17 +49,17 @@ def check_one(body, adapter):
             for step in slot.path[:-1]:
                 holder = holder[step]
             holder[slot.path[-1]] = changed[position].text
-    written = document.with_texts(changed)
+    written = document.written(changed, protocol.with_model(document, "", "new")[1])
     if "model" in expected:
-        written, expected["model"] = document.with_model(written, "new"), "new"
+        expected["model"] = "new"
     assert json.dumps(parsed(written)) == json.dumps(expected)
 
 
 def check(data):
-    for adapter in set(ADAPTERS.values()):
-        inside = b'{"%s":[%s],"model":"m"}' % (adapter.items_key.encode(), spelt(data))
+    for protocol in PROTOCOLS[-3:]:
+        inside = b'{"%s":[%s],"model":"m"}' % (protocol.items_paths[0][0].encode(), spelt(data))
         for body in (spelt(data), inside):
-            check_one(body, adapter)
+            check_one(body, protocol)
 
 
 if __name__ == "__main__":

@@ -9,14 +9,14 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["tersely"]):
-    from tersely.proxy.protocols.usage import UsageReader
+    from tersely.proxy.protocols import MESSAGES
 
 WORDS = [b'"usage":', b'"usage" : {', b'"prompt_tokens":', b'"input_tokens":', b'"output_tokens":', b"12,", b"0}"]
 WORDS += [b'"cache_read_input_tokens":', b'"input_tokens_details":{', b'"cached_tokens":', b"x" * 1400, b"[" * 600]
 
 
 def usage_of(reply, size, encoding=""):
-    reader = UsageReader(encoding)
+    reader = MESSAGES.usage_reader({"Content-Encoding": encoding})
     for start in range(0, len(reply), size):
         reader.feed(reply[start : start + size])
     return reader.usage()

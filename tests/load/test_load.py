@@ -188,7 +188,7 @@ async def test_streams_flow_while_a_long_conversation_is_compressed(servers, lin
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
-async def test_bombs_and_oversized_bodies_are_refused_under_a_memory_cap(servers):
+async def test_bombs_and_oversized_bodies_are_refused_or_passed_on_under_a_memory_cap(servers):
     proxy, upstream, process = servers
     upstream.handler, size = answering(), (1024 if FULL else 70) * MB
     zeros = bytes(size)
@@ -201,8 +201,8 @@ async def test_bombs_and_oversized_bodies_are_refused_under_a_memory_cap(servers
             yield zeros[:MB]
 
     cases = {name: (bomb, {"Content-Encoding": name}, 413) for name, bomb in bombs.items()}
-    cases |= {"chunked": (chunks(), {}, 413), "nested": (b'{"messages":[{"a":' + b"[" * 3_000_000, {}, 400)}
-    cases["tiny items"] = gzip.compress(b'{"messages":[' + b"{}," * (20 * MB), 1), {"Content-Encoding": "gzip"}, 413
+    cases |= {"chunked": (chunks(), {}, 413), "nested": (b'{"messages":[{"a":' + b"[" * 3_000_000, {}, 200)}
+    cases["tiny items"] = gzip.compress(b'{"messages":[' + b"{}," * (20 * MB), 1), {"Content-Encoding": "gzip"}, 200
     milliseconds = {}
     for name, (data, headers, status) in cases.items():
         began = time.perf_counter()

@@ -7,6 +7,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -111,11 +112,11 @@ def _client(url):
 
 
 @contextlib.asynccontextmanager
-async def proxy_here(data_dir, upstream, *, env=None, **options):
+async def proxy_here(data_dir, upstream, *, env=None, clock=time.time, **options):
     """A proxy in this process. `upstream` is a base URL with its /v1; `options` are fields of `Options`."""
     options = {"port": 0, "drain_seconds": 1, **options}
     startup = load(env=clean_environment(data_dir, **(env or {})), upstream=upstream, **options)
-    async with serving(startup) as (url, services), _client(url) as client:
+    async with serving(startup, clock=clock) as (url, services), _client(url) as client:
         yield Proxy(url, client, services)
 
 

@@ -50,7 +50,7 @@ def read_only(folder):
 
 @contextlib.contextmanager
 def failing(database, *methods):
-    async def fail(*arguments):
+    async def fail(*arguments, **options):
         raise StoreError("database or disk is full")
 
     for method in methods:

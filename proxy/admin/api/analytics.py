@@ -4,7 +4,7 @@ from pydantic import Field
 
 from ....config.model import Model, Report
 from ...telemetry.analytics import Analytics, Since, analytics, recent_requests
-from ...telemetry.exchange import RequestRow
+from ...telemetry.rows import RequestRow
 from .endpoint import Call, Endpoint
 
 
@@ -22,13 +22,11 @@ class Requests(Report):
 
 async def get_analytics(call: Call) -> Analytics:
     """Tokens removed, the provider's usage and estimated money, over a period."""
-    await call.services.recorder.flush()
     return await analytics(call.services.database, call.query.since)
 
 
 async def list_requests(call: Call) -> Requests:
     """The latest requests, with what became of each new tool result."""
-    await call.services.recorder.flush()
     return Requests(requests=await recent_requests(call.services.database, call.query.limit))
 
 

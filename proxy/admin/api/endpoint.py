@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from ....config.errors import InvalidInput
 from ....config.model import Json, Model
-from ...server.wiring import SERVICES, Services
 from ...store.database import StoreError
+from ..services import SERVICES, Services
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Endpoint:
         services = request.app[SERVICES]
         query = self.query.parse(dict(request.query)) if self.query else None
         body = _json_object(await request.read()) if self.takes else {}
+        await services.recorder.flush()  # so that reports are current, and a change applies to later requests only
         with contextlib.suppress(StoreError):  # what is in force can still be shown, and a change reads again
             await services.active.refresh()
         result = await self.handler(Call(services, dict(request.match_info), query, body))

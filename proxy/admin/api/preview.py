@@ -22,14 +22,14 @@ _AS_IN_STATS = (
 
 class PreviewRequest(Model):
     mode: Mode
-    messages: list[Json]
+    messages: list[Json] | Json = Field(description="Messages in any protocol, or a whole request body.")
     config: Settings | None = Field(default=None, description="Part of the settings, laid over those in force.")
 
 
 class Preview(Report):
     original: str
     compressed: str
-    messages: list[Json]
+    messages: list[Json] | Json
     original_tokens: int
     compressed_tokens: int
     tokens_saved: int
@@ -53,7 +53,11 @@ async def preview(call: Call) -> Preview:
         policy = Policy(settings, active.catalogue_for(settings))
         messages, outcome = rewrite_messages(asked.messages, policy, Pipeline(), assume_shell=True)
         stats = stats_of(outcome, (time.perf_counter() - began) * 1000)
-        spoken = [position for position, record in enumerate(outcome.records) if record.entry.text]
+        spoken = [
+            position
+            for position, record in enumerate(outcome.records)
+            if record.entry.text and record.entry.role != "tools"
+        ]
         shown = Preview(
             original="\n\n".join(outcome.records[position].entry.text for position in spoken),
             compressed="\n\n".join(map(outcome.text, spoken)),
@@ -67,7 +71,7 @@ async def preview(call: Call) -> Preview:
         return shown, outcome.raws()
 
     shown, raws = await asyncio.to_thread(work)
-    await call.services.recorder.retain(raws)
+    await call.services.retainer.retain(raws)
     return shown
 
 

@@ -66,7 +66,7 @@ async def try_output(call: Call) -> OutputTrial:
     settings = active.settings.with_changes({"enabled": True, "rtkConfig": call.body.get("config") or {}})
     catalogue = active.catalogue_for(settings)
     result = await asyncio.to_thread(compress_output, asked.text, asked.command, settings=settings, filters=catalogue)
-    await call.services.recorder.retain(list(result.raws))
+    await call.services.retainer.retain(list(result.raws))
     return OutputTrial(
         detection=_detection(result, asked, catalogue),
         text=result.text,
@@ -110,7 +110,7 @@ async def get_raw_output(call: Call) -> str:
 async def purge_raw_output(call: Call) -> Purged:
     """Delete every retained original."""
     await call.services.raws.purge(None)
-    call.services.recorder.forget_retained()
+    call.services.retainer.forget()
     return Purged(purged=True)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from ...server.wiring import SERVICES
+from ..services import SERVICES
 from . import tickets
 
 _STATIC = Path(__file__).with_name("static")
@@ -41,6 +41,6 @@ async def _file(request: web.Request) -> web.FileResponse:
 
 async def _sign_in(request: web.Request) -> web.Response:
     services = request.app[SERVICES]
-    key = services.guard.admin_key
+    key = services.keys.admin
     await tickets.redeem(request.headers.get("x-tersely-ticket", ""), key, services.database)
     return web.json_response({"key": key}, headers={"Cache-Control": "no-store"})

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from ....config.model import Json
 from ...protocols import MESSAGES
-from ...protocols.texts import objects, string
-from .recording import Recording, nested, recording_of, whole
+from ...protocols.texts import nested, objects, string
+from .recording import Recording, recording_of, whole
 
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from ....config.model import Json
 from ...protocols import RESPONSES
-from ...protocols.texts import objects, string
-from .recording import Recording, is_reply, nested, recording_of, whole
+from ...protocols.texts import nested, objects, string
+from .recording import Recording, is_reply, recording_of, whole
 
 # A rollout holds a result whole, but Codex sends no more than its limit and a fifth.
 _CHARACTERS_A_TOKEN = 4

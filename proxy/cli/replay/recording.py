@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ....config.model import Json
 from ....engines.model.conversation import Entry
-from ...protocols.adapter import Adapter, provider_may_drop_history
+from ...protocols.protocol import Protocol
 from ...protocols.texts import objects, string
 
 
@@ -19,17 +19,17 @@ class Recording:
     reported_tokens: int = 0  # the provider's count for the first request, where a log gives it
 
 
-def recording_of(adapter: Adapter, frame: Json, items: list[Json], *, carried: int = 0) -> Recording:
+def recording_of(protocol: Protocol, frame: Json, items: list[Json], *, carried: int = 0) -> Recording:
     """A request is inferred before each reply, but for the first `carried` items, which a compaction kept."""
-    recording = Recording(list(adapter.preamble(frame)), tools=_tools(frame, items))
-    recording.history_stays = not provider_may_drop_history(frame)
+    recording = Recording(list(protocol.instructions(frame)), tools=_tools(frame, items))
+    recording.history_stays = not protocol.may_drop_history(frame)
     awaited = False
     for position, item in enumerate(items):
         replies = is_reply(item)
         if replies and awaited and position >= carried:
             recording.requests.append(len(recording.entries))
         awaited = not replies
-        recording.entries += (slot.entry for slot in adapter.slots(item))
+        recording.entries += (slot.entry for slot in protocol.slots(item))
     return recording
 
 
@@ -42,14 +42,6 @@ def _tools(frame: Json, items: list[Json]) -> str:
     holders = [frame, *(item for item in items if item.get("type") == "additional_tools")]
     tools = [tool for holder in holders for _, tool in objects(holder.get("tools"))]
     return json.dumps(tools, ensure_ascii=False, separators=(",", ":")) if tools else ""
-
-
-def nested(value: Json, *keys: str) -> Json:
-    """The object that `keys` lead to, or an empty one."""
-    for key in keys:
-        inner = value.get(key)
-        value = inner if isinstance(inner, dict) else {}
-    return value
 
 
 def whole(value: object) -> int:

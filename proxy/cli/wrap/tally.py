@@ -7,8 +7,8 @@ from pathlib import Path
 from ....config.files import make_private_folder
 from ....config.options import Options
 from ....engines.pipeline.stats import percent
-from ...telemetry.exchange import RequestRow
 from ...telemetry.logs import set_up_logging
+from ...telemetry.rows import RequestRow
 
 _LOG_BYTES = 4 << 20
 
@@ -22,7 +22,7 @@ class Tally(RotatingFileHandler):
         row: RequestRow | None = getattr(record, "request", None)
         if row is None:
             self.warnings += record.levelno >= logging.WARNING
-        elif row.method == "POST" and "count" not in row.route:
+        elif row.method == "POST" and "count" not in row.route.lower() and not row.is_refresh:
             self.requests += 1
             self.failed += row.status >= 400 or row.broke
             if row.stats and 200 <= row.status < 300:

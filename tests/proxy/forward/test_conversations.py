@@ -7,7 +7,7 @@ import pytest
 
 from support.conversations import results_of, shell, source_file
 from support.wire import CHAT, MESSAGES, PLAN, READ, RESPONSES, TEST_RUN, each_protocol, send, stored_rows
-from tersely.proxy.forward.compressor import Compressor
+from tersely.proxy.forward.texts import TextStage
 
 MARKER = {"type": "ephemeral", "ttl": "1h"}
 READ_AGAIN = shell("sed -n 10,50p /app/calc.py", "".join(source_file().splitlines(keepends=True)[9:50]))
@@ -144,7 +144,7 @@ async def test_a_fault_in_compression_sends_the_body_as_it_came(proxy, upstream,
     async def broken(*arguments, **keywords):
         raise KeyError("broken")
 
-    monkeypatch.setattr(Compressor, "prepare", broken)
+    monkeypatch.setattr(TextStage, "rewrite", broken)
     assert (await send(proxy, CHAT, [READ])).status == 200
     assert upstream.last.json == CHAT.body([READ])
     assert "compression failed" in caplog.text

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from support.conversations import results_of
 from support.wire import CHAT, PLAN, READ, RESPONSES, each_protocol
 from tersely.engines.model.record import Rewrite
-from tersely.proxy.protocols import ADAPTERS
-from tersely.proxy.protocols.body import BodyReader
+from tersely.proxy.protocols import protocol_for
+from tersely.proxy.protocols.reader import BodyReader
 
 HOLE = "@result@"
 ODD_VALUES = [
@@ -73,9 +73,9 @@ def reader():
 def test_new_texts_and_a_new_model_are_written_in_place(reader, protocol, random, texts):
     around = template(protocol, random, len(texts))
     body = filled(around, [f"old é {n}" for n in range(len(texts))], random.random() < 0.5).encode()
-    document = reader.read(body, ADAPTERS[protocol.path.removeprefix("/v1/")])
+    document = reader.read(body, protocol_for(protocol.path, {}))
     results = [at for at, entry in enumerate(document.entries) if entry.role == "tool"]
-    written = document.with_texts({at: Rewrite(text) for at, text in zip(results, texts, strict=True)})
+    written = document.written({at: Rewrite(text) for at, text in zip(results, texts, strict=True)})
     assert texts_between(around, written.decode()) == texts
     assert document.with_model(written, "other") == written.replace(f'"{document.model}"'.encode(), b'"other"')
 
@@ -106,8 +106,8 @@ async def test_off_and_unchanged_requests_go_out_byte_for_byte(proxy, upstream, 
 def test_the_reader_keeps_a_small_multiple_of_what_it_read():
     body, reader = json.dumps(CHAT.body([READ] * 100)).encode(), BodyReader(1 << 30)
     tracemalloc.start()
-    document = reader.read(body, ADAPTERS["chat/completions"])
-    document.with_texts({at: Rewrite(entry.text) for at, entry in enumerate(document.entries) if entry.text})
+    document = reader.read(body, protocol_for(CHAT.path, {}))
+    document.written({at: Rewrite(entry.text) for at, entry in enumerate(document.entries) if entry.text})
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert kept < 6 * len(body)

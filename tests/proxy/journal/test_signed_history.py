@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import random
+import time
 
 import aiohttp
 import pytest
@@ -45,7 +46,7 @@ async def shortens(agent, proxy, n, **how):
 
 
 async def purge_journal(proxy):
-    await journal.purge(proxy.services.database, 1, 0)
+    await journal.purge(proxy.services.database, time.time(), 1, 0)
 
 
 @pytest.mark.parametrize("change", [{"defaultMode": "off"}, {"enabled": False}])

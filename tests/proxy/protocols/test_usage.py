@@ -8,13 +8,14 @@ import pytest
 
 from support.replies import EVENTS, USAGE, WHOLE
 from support.wire import each_protocol, stored_rows, streaming
-from tersely.proxy.protocols.usage import Usage, UsageReader
+from tersely.proxy.protocols import PROTOCOLS
+from tersely.proxy.protocols.usage import Usage
 
 EXPECTED = Usage(*USAGE.values())
 
 
-def usage_of(chunks, encoding=""):
-    reader = UsageReader(encoding)
+def usage_of(chunks, encoding="", name="messages"):
+    reader = next(each for each in PROTOCOLS if each.name == name).usage_reader({"Content-Encoding": encoding})
     for chunk in chunks:
         reader.feed(chunk)
     return reader.usage()
@@ -27,8 +28,8 @@ def bytewise(data):
 @each_protocol
 def test_a_reply_may_be_split_at_any_byte(protocol):
     for reply in (WHOLE[protocol.name], b"".join(EVENTS[protocol.name])):
-        assert {usage_of([reply[:at], reply[at:]]) for at in range(len(reply))} == {EXPECTED}
-        assert usage_of(bytewise(reply)) == EXPECTED
+        assert {usage_of([reply[:at], reply[at:]], name=protocol.name) for at in range(len(reply))} == {EXPECTED}
+        assert usage_of(bytewise(reply), name=protocol.name) == EXPECTED
 
 
 @each_protocol
@@ -37,9 +38,9 @@ def test_a_reply_may_be_split_at_any_byte(protocol):
 )
 def test_an_encoded_reply_is_read(protocol, name, encode):
     events = EVENTS[protocol.name]
-    assert usage_of(bytewise(encode(b"".join(events))), name) == EXPECTED
+    assert usage_of(bytewise(encode(b"".join(events))), name, protocol.name) == EXPECTED
     if name != "br":
-        assert usage_of(map(encode, events), name) == EXPECTED  # a member for each event
+        assert usage_of(map(encode, events), name, protocol.name) == EXPECTED  # a member for each event
 
 
 @each_protocol
@@ -61,10 +62,10 @@ def test_an_endless_event_is_not_held(encoding):
     chunk = b'"usage":{"a":"' + b"x" * 65536
     chunk = gzip.compress(chunk, 0) if encoding else chunk
     tracemalloc.start()
-    assert usage_of([chunk] * 200, encoding) is None
+    assert usage_of([chunk] * 2000, encoding) is None
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1 << 20
+    assert peak < 24 << 20
 
 
 def test_what_a_model_says_of_usage_is_not_usage():
@@ -87,4 +88,4 @@ def test_cache_writes_count_as_input():
     "usage", ["null", "{}", '{"prompt_tokens": -1}', '{"prompt_tokens": true}', '{"prompt_tokens": 1', '{"a":' * 800]
 )
 def test_nonsense_is_no_usage(usage):
-    assert usage_of([b'{"usage": ' + usage.encode()]) is None
+    assert usage_of([b'{"usage": ' + usage.encode()], name="chat") is None

@@ -23,8 +23,12 @@ def is_running(process):
 
 def serving_workers(proxy):
     """Those that have opened the store, which they do after taking over their signals."""
-    children = filter(is_running, psutil.Process(proxy.process.pid).children())
-    return [child for child in children if any(file.path.endswith("-wal") for file in child.open_files())]
+
+    def has_store(child):
+        with contextlib.suppress(psutil.NoSuchProcess):  # it may end between two looks
+            return any(file.path.endswith("-wal") for file in child.open_files())
+
+    return [child for child in psutil.Process(proxy.process.pid).children() if is_running(child) and has_store(child)]
 
 
 async def stops_listening(proxy):

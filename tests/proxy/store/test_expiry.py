@@ -16,16 +16,16 @@ async def test_the_journal_is_purged_by_age_then_by_size(database, monkeypatch):
     for secret, days in zip(secrets, (100, 50, 0)):
         with monkeypatch.context() as patch:
             patch.setattr(time, "time", lambda days=days: now - days * DAY)
-            await journal.write(database, {secret: "é\ud800" * 140_000})
-    await journal.purge(database, 90, 1024)
+            await journal.write(database, {secret: b"x" * 700_000})
+    await journal.purge(database, now, 90, 1024)
     found = await journal.read(database, secrets)
-    assert found == {b"middle": ("é\ud800" * 140_000, False), b"new": ("é\ud800" * 140_000, True)}
-    await journal.purge(database, 90, 1)
+    assert found == {b"middle": (b"x" * 700_000, False), b"new": (b"x" * 700_000, True)}
+    await journal.purge(database, now, 90, 1)
     assert list(await journal.read(database, secrets)) == [b"new"]
 
 
 async def test_a_damaged_journal_row_is_a_missing_one(database):
-    await journal.write(database, {b"secret": "text"})
+    await journal.write(database, {b"secret": b"text"})
     await database.write(("UPDATE journal SET sealed = $1", [(b"short",)]))
     assert await journal.read(database, [b"secret"]) == {}
 

@@ -3,19 +3,21 @@
 import asyncio
 import contextlib
 import resource
+import shutil
 import sqlite3
 import stat
+import time
 
 import aiohttp
 import pytest
 
 from support.conversations import chat_body, messages_body, results_of
 from support.servers import ADMIN, ANTHROPIC, proxy_here, proxy_process
-from support.stores import WIDGET_FILTER, failing, obey_file_modes, read_only, suite
+from support.stores import WIDGET_FILTER, failing, obey_file_modes, read_only, run_tersely, suite
 from support.wire import until
+from tersely.proxy.forward import recorder
+from tersely.proxy.server.chores import purge
 from tersely.proxy.store import sqlite
-from tersely.proxy.store.database import StoreError
-from tersely.proxy.telemetry import recorder
 
 INSTALL = {"action": "install", "content": WIDGET_FILTER, "overwrite": True}
 
@@ -87,12 +89,70 @@ async def test_a_store_that_cannot_be_made(data_dir, upstream, caplog):
     assert "the store cannot be made" in caplog.text
 
 
-async def test_a_file_that_is_no_database_is_named_and_kept(data_dir, base):
-    (data_dir / "tersely.db").write_text("not a database " * 100)
-    with pytest.raises(StoreError, match=r"tersely\.db: file is not a database"):
-        async with proxy_here(data_dir, base):
-            pass
-    assert (data_dir / "tersely.db").read_text() == "not a database " * 100
+@pytest.mark.parametrize("damage", [lambda whole: whole[: len(whole) // 3], lambda _: b"not a database " * 100])
+async def test_a_damaged_file_is_named_and_kept_and_all_goes_on(data_dir, base, upstream, caplog, damage):
+    damaged = damage((data_dir / "tersely.db").read_bytes())
+    (data_dir / "tersely.db").write_bytes(damaged)
+    done = run_tersely(data_dir, "compress", "--command", "pytest -v", input=suite(1).output)
+    assert (done.returncode, "31 passed" in done.stdout, "is damaged" in done.stderr) == (0, True, True)
+    async with proxy_here(data_dir, base) as proxy:
+        await proxy.configure(defaultMode="rtk")
+        assert (await proxy.post("/v1/messages", messages_body([suite(1)]), ANTHROPIC)).status == 200
+        assert results_of(upstream.last.json) != [suite(1).output]
+    (kept,) = data_dir.glob("tersely.db.damaged-*[0-9]")
+    assert (kept.read_bytes(), kept.name in caplog.text) == (damaged, True)
+
+
+async def test_a_data_folder_that_is_deleted_is_written_again(data_dir, base, caplog):
+    async with proxy_here(data_dir, base) as proxy:
+        await proxy.configure(autoTriggerTokens=7)
+        shutil.rmtree(data_dir)
+        await proxy.configure(excludeTools=["peek"])
+        assert "was deleted while in use" in caplog.text
+    async with proxy_here(data_dir, base) as proxy:
+        settings = await proxy.api("GET", "/settings/compression")
+    assert (settings["defaultMode"], settings["autoTriggerTokens"], settings["excludeTools"]) == ("rtk", 7, ["peek"])
+
+
+async def test_a_lock_that_comes_and_goes_changes_nothing_sent_and_is_waited_for_once(data_dir, base, upstream):
+    steps, sent, waits = [], [], []
+    async with contextlib.AsyncExitStack() as stack:
+        proxies = [await stack.enter_async_context(proxy_here(data_dir, base)) for _ in range(2)]
+        other = stack.enter_context(contextlib.closing(sqlite3.connect(data_dir / "tersely.db")))
+        for n, locked in enumerate([False, True, True, False, True, False, False]):
+            if locked != other.in_transaction:
+                other.execute("BEGIN IMMEDIATE") if locked else other.rollback()
+            steps.append(suite(n))
+            proxy = proxies[n == 6]
+            await proxy.post("/v1/messages", messages_body(steps), ANTHROPIC)
+            waits.append(not proxy.services.database._was_locked)
+            assert results_of(upstream.last.json)[:-1] == sent
+            sent = results_of(upstream.last.json)
+            assert (sent[-1] == steps[-1].output) == locked
+    assert waits == [True, False, False, True, False, True, True]
+
+
+async def test_a_journal_commit_is_synced(proxy):
+    await proxy.services.journal.write({b"secret": b"text"})
+    assert await proxy.services.database._writer.execute_fetchall("PRAGMA synchronous") == [(2,)]
+
+
+async def test_a_clock_far_ahead_purges_nothing(proxy, monkeypatch):
+    await proxy.post("/v1/messages", messages_body([suite(1)]), ANTHROPIC)
+    await proxy.services.recorder.flush()
+
+    async def rows():
+        tables = ("journal", "requests", "conversations", "steps")
+        return [len(await proxy.services.database.fetch(f"SELECT * FROM {table}")) for table in tables]
+
+    before, now = await rows(), time.time()
+    monkeypatch.setattr(time, "time", lambda: now + 100 * 86400)
+    for _ in range(3):
+        await purge(proxy.services)
+    assert await rows() == before
+    for _ in range(100):  # it was no jump
+        await purge(proxy.services)
+    assert all(before) and await rows() == [0] * 4
 
 
 async def test_kill_9_during_writes(data_dir, base):

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from tersely.config.errors import UserError
 from tersely.proxy.store import key_value, open_database
 from tersely.proxy.store.database import StoreError
 
@@ -14,12 +15,12 @@ async def test_several_start_on_a_blank_store_at_once(options):
     await asyncio.gather(*map(start, "abcdef"))
     async with open_database(options) as database:
         assert list((await key_value.read_all(database))[key_value.COMBOS]) == list("abcdef")
-        assert await database.fetch("SELECT version FROM migrations") == [(1,)]
+        assert await database.fetch("SELECT version FROM migrations") == [(1,), (2,)]
 
 
 async def test_a_newer_format_is_refused_and_left_alone(options, database):
     await database.write(("INSERT INTO migrations VALUES (99)", [()]))
-    with pytest.raises(StoreError, match="format 99, from a newer tersely"):
+    with pytest.raises(UserError, match="format 99, from a newer tersely"):
         async with open_database(options):
             pass
     assert await database.fetch("SELECT MAX(version) FROM migrations") == [(99,)]

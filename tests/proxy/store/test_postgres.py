@@ -14,7 +14,7 @@ from tersely.proxy.store.database import StoreError
 
 
 async def test_two_processes_take_turns_and_share_everything(postgres, upstream, tmp_path):
-    signer, base, env = Signer(upstream), f"{upstream.url}/v1", {"DATABASE_URL": postgres}
+    signer, base, env = Signer(upstream), f"{upstream.url}/v1", {"TERSELY_DATABASE_URL": postgres}
     async with proxy_process(tmp_path / "a", base, env=env) as a, proxy_process(tmp_path / "b", base, env=env) as b:
         agent, earlier = Agent("messages", signer), []
         for n, mode in enumerate(["rtk", "off", "aggressive", "rtk"]):
@@ -50,8 +50,8 @@ async def test_two_processes_take_turns_and_share_everything(postgres, upstream,
 async def test_another_programs_database_url_is_left_alone(postgres, data_dir, upstream):
     env = {"DATABASE_URL": postgres}
     assert run_tersely(data_dir, "combos", "set", "thrifty", env=env).returncode == 0
-    async with proxy_here(data_dir, f"{upstream.url}/v1", env=env) as as_in_wrap:
-        assert (await as_in_wrap.api("GET", "/combos"))["combos"] == [{"combo": "thrifty"}]
+    async with proxy_process(data_dir, f"{upstream.url}/v1", env=env) as proxy:
+        assert (await proxy.api("GET", "/combos"))["combos"] == [{"combo": "thrifty"}]
     connection = await asyncpg.connect(postgres)
     assert await connection.fetchval("SELECT to_regnamespace('tersely')") is None
     await connection.close()

@@ -12,6 +12,8 @@ import pytest
 from multidict import CIMultiDict
 
 from support.conversations import results_of
+from support.conversations import results_of, shell
+from support.wire import PLAN, READ, send
 from support.servers import proxy_here
 from support.wire import (
     CHAT,
@@ -175,16 +177,22 @@ async def test_a_body_past_the_limit_gets_413_however_it_comes(data_dir, upstrea
 
 
 @pytest.mark.parametrize("around", [b"%s", b'{"a": %s}', b'{"messages": [{"a": %s}]}', b'{"messages": [], "a": %s}'])
-async def test_deep_nesting_is_refused(proxy, upstream, around):
-    reply = await proxy.post(CHAT.path, around % (b"[" * 100_000 + b"]" * 100_000))
-    assert (reply.status, upstream.received) == (400, [])
-    assert "nested" in (await reply.json())["error"]["message"]
+async def test_deep_nesting_passes_untouched(proxy, upstream, around):
+    body = around % (b"[" * 100_000 + b"]" * 100_000)
+    assert ((await proxy.post(CHAT.path, body)).status, upstream.last.body) == (200, body)
 
 
-async def test_a_flood_of_tiny_values_is_refused(proxy, upstream):
-    for body in (b'{"messages": [%s{}]}' % (b"{}," * 200_000), b'{"messages": [], "a": [%s0]}' % (b"[]," * 2_000_000)):
-        assert (await proxy.post(CHAT.path, gzip.compress(body, 1), {"Content-Encoding": "gzip"})).status == 413
-    assert upstream.received == []
+async def test_a_flood_of_tiny_values_passes_untouched(proxy, upstream):
+    for body in (b'{"messages": [%s{}]}' % (b"{}," * 100_000), b'{"messages": [], "a": [%s0]}' % (b"[]," * 2_000_000)):
+        reply = await proxy.post(CHAT.path, body)
+        assert (reply.status, upstream.last.body == body, PLAN in reply.headers) == (200, True, False)
+
+
+async def test_commas_in_a_result_do_not_make_it_complex(proxy, upstream):
+    table = shell("cat wide.csv", ('"a\",' + "1," * 600_000 + "
+") * 2)
+    assert PLAN in (await send(proxy, CHAT, [READ, table])).headers
+    assert [result == step.output for result, step in zip(results_of(upstream.last.json), [READ, table])] == [False, True]
 
 
 @pytest.mark.parametrize("said", [b"", CHUNKED_OK, CHUNKED_OK + b"5\r\nfirst\r\n"], ids=["early", "silent", "midway"])
@@ -204,7 +212,7 @@ async def test_a_client_that_leaves_closes_the_upstream(data_dir, said):
             if said:
                 await reader.readuntil(b"first" if b"first" in said else b"\r\n\r\n")
         await until(closed.is_set)
-        assert proxy.services.relay.open_streams == 0
+        assert proxy.services.open_streams() == 0
 
 
 BEGINNINGS = {
@@ -278,7 +286,7 @@ async def test_a_stream_may_outlast_every_timeout_while_it_pings(data_dir, upstr
     upstream.handler = streaming([b": ping\n\n"] * 20, pause=0.05)
     async with proxy_here(data_dir, upstream.url, idle_seconds=0.7, connect_seconds=0.7) as proxy:
         assert await (await proxy.client.post(CHAT.path, data=HELLO)).read() == b": ping\n\n" * 20
-        assert proxy.services.relay._session.timeout.total is None
+        assert proxy.services.client.session.timeout.total is None
 
 
 async def test_an_upload_that_the_client_abandons_never_looks_complete(data_dir):
@@ -299,7 +307,7 @@ async def test_no_pool_holds_back_parallel_streams(proxy, upstream):
     held = upstream.handler = HeldStream()
     async with asyncio.timeout(30):
         replies = await asyncio.gather(*(held.begin(proxy) for _ in range(150)))
-    assert proxy.services.relay.open_streams == 150
+    assert proxy.services.open_streams() == 150
     held.go_on.set()
     assert {await reply.content.read() for reply in replies} == {held.LAST}
-    await until(lambda: proxy.services.relay.open_streams == 0)
+    await until(lambda: proxy.services.open_streams() == 0)

@@ -76,7 +76,7 @@ async def test_a_refused_put_names_the_field_and_changes_nothing(proxy):
         assert list(refusal) == ["error"]
         assert field in refusal["error"]["message"]
     assert await proxy.api("GET", SETTINGS) == before
-    assert await proxy.services.database.fetch("SELECT key FROM key_value") == []
+    assert await proxy.services.database.fetch("SELECT key FROM key_value WHERE namespace <> 'internal'") == []
 
 
 @pytest.mark.parametrize("body", [b"", b"[]", b"{", b"\xff", b'{"a":' * 900 + b"1" + b"}" * 900], ids=len)

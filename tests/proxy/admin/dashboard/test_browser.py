@@ -10,6 +10,7 @@ from support.conversations import chat_body, pytest_log, read, shell, source_fil
 from support.servers import ADMIN_KEY
 from tersely.proxy.telemetry import analytics
 from tersely.proxy.telemetry import totals as requests
+from tersely.proxy.telemetry.rows import Cost, Savings, Spend
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -71,7 +72,7 @@ async def test_a_pasted_key_signs_in_until_the_proxy_refuses_it(page, proxy):
     await key.fill(f" {ADMIN_KEY} ")
     await key.press("Enter")
     await expect(page.get_by_role("heading", name="Savings")).to_be_visible()
-    proxy.services.guard.admin_key = "a new key"
+    proxy.services.keys.admin = "a new key"
     await button(page, "Refresh").click()
     await expect(page.get_by_role("alert")).to_contain_text("no longer accepts")
 
@@ -122,9 +123,9 @@ async def test_money_may_be_unknown_or_negative(page, proxy, visit):
     await expect(money).to_contain_text(f"unknown No price is known for {MARKUP}.")
 
     (row,) = await analytics.recent_requests(proxy.services.database, 1)
-    cache_missed = row.stats.model_copy(update={"fresh_tokens_saved": -500_000})
-    loss = row.model_copy(update={"id": "loss", "model": "gpt-4o", "stats": cache_missed})
-    await requests.add(proxy.services.database, [loss])
+    cost = Cost(spent=Spend(history=2), saved=Savings(text=-1.5))
+    loss = row.model_copy(update={"id": "loss", "model": "gpt-4o", "cost": cost})
+    await proxy.services.database.write(*requests.adding([loss]))
     await button(page, "Refresh").click()
     await expect(money.locator("strong")).to_have_text(re.compile(r"^-\$\d"))
     await page.get_by_role("radio", name="Money").check()

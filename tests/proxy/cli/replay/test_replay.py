@@ -23,7 +23,7 @@ from support.servers import ANTHROPIC, TERSELY, clean_environment
 from tersely.engines.model.tokens import count_tokens
 from tersely.engines.tools.actions import action_of
 from tersely.proxy.cli import main
-from tersely.proxy.protocols import ADAPTERS
+from tersely.proxy.protocols import protocol_for
 
 STEPS = [
     read("app.py", numbered(source_file())),
@@ -96,10 +96,10 @@ def size_of(entry):
 
 def metered(bodies, route):
     """Tokens, and those of them that a request shares with the start of the one before it."""
-    adapter, sizes = ADAPTERS[route], {}
+    protocol, sizes = protocol_for(f"/v1/{route}", {}), {}
     tokens, cached, previous = 0, 0, []
     for body in bodies:
-        entries = [slot.entry for item in body[adapter.items_key] for slot in adapter.slots(item)]
+        entries = [slot.entry for item in body[protocol.items_paths[0][0]] for slot in protocol.slots(item)]
         sizes |= {entry: size_of(entry) for entry in entries if entry not in sizes}
         shared = next((at for at, (a, b) in enumerate(zip(previous, entries)) if a != b), len(previous))
         tokens += sum(sizes[entry] for entry in entries)

@@ -1,0 +1,1 @@
+"""Which conversation a request belongs to, across turns, workers and restarts."""

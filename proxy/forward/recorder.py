@@ -1,0 +1,124 @@
+"""Counts, books, logs and stores finished requests in batches, off their path. A failing store costs only rows."""
+
+import asyncio
+import contextlib
+import logging
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ...config.cache import CacheConfig
+from ..cache.books import Books
+from ..cache.ledger import Ledger
+from ..conversations.conversation import ToolChoice
+from ..conversations.tracker import Tracker
+from ..settings.active import ActiveSettings
+from ..store.database import Database, Statement, StoreError
+from ..telemetry import totals
+from ..telemetry.exchange import Exchange
+from ..telemetry.logs import log_request
+from ..telemetry.rows import RequestRow
+
+log = logging.getLogger("tersely")
+
+_BATCH_SECONDS = 0.1
+_RETRY_SECONDS = 10
+_MOST_WAITING = 10_000
+
+
+class _Batch(NamedTuple):
+    rows: list[RequestRow]
+    statements: list[Statement]
+    stakes: list[tuple[str, float]]  # they stay open until the ledger has what they came to
+
+
+class Recorder:
+    def __init__(self, database: Database, active: ActiveSettings, tracker: Tracker, ledger: Ledger) -> None:
+        self.observers: list[Callable[[Exchange], None]] = []  # each gets every finished exchange at once
+        self._database, self._active, self._tracker, self._ledger = database, active, tracker, ledger
+        self._books = Books()
+        self._finished: list[Exchange] = []
+        self._unstored: deque[_Batch] = deque()
+        self._work = asyncio.Event()
+        self._flushing = asyncio.Lock()
+        tracker.on_change = self._work.set
+
+    def record(self, exchange: Exchange) -> None:
+        if len(self._finished) < _MOST_WAITING:
+            self._finished.append(exchange)
+        self._work.set()
+        for observe in self.observers:
+            observe(exchange)
+
+    async def run(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._work.wait(), _RETRY_SECONDS if self._unstored else None)
+            await asyncio.sleep(_BATCH_SECONDS)
+            self._work.clear()
+            await self.flush()
+
+    async def flush(self) -> None:
+        await asyncio.shield(self._flush())
+
+    async def _flush(self) -> None:
+        async with self._flushing:
+            finished, self._finished = self._finished, []
+            if finished:
+                await self._book(finished)
+            try:
+                await self._tracker.save()
+                while self._unstored:
+                    await self._store(self._unstored[0])
+                    self._close_stakes(self._unstored.popleft())
+            except StoreError as error:
+                log.warning("the stats of %d requests wait to be stored: %s", self._waiting(), error)
+                while self._waiting() > _MOST_WAITING:
+                    self._close_stakes(self._unstored.popleft())
+
+    async def _book(self, finished: list[Exchange]) -> None:
+        for exchange in finished:
+            if exchange.billed and exchange.document and not exchange.conversation:
+                asked = exchange.document.entries, exchange.client, exchange.payer.key, exchange.at
+                exchange.conversation = await self._tracker.conversation_of(*asked)
+        configs = [
+            self._active.plan("", self._active.combos.get(each.combo)).policy.settings.cache_config for each in finished
+        ]
+        batch = await asyncio.to_thread(self._batch, finished, configs)
+        for exchange in finished:
+            if exchange.billed and (conversation := exchange.conversation):
+                conversation.tools = conversation.tools or ToolChoice()
+                self._tracker.changed(conversation)
+        self._unstored.append(batch)
+
+    def _batch(self, finished: list[Exchange], configs: list[CacheConfig]) -> _Batch:
+        rows = []
+        for exchange, config in zip(finished, configs):
+            try:
+                row = self._books.booked(exchange, exchange.row(), config) if exchange.billed else exchange.row()
+                log_request(row)
+            except Exception:  # one row must not end all recording
+                log.exception("a request could not be recorded")
+                continue
+            if exchange.billed:
+                rows.append(row)
+                if exchange.conversation:
+                    exchange.conversation.model = row.model
+        stakes = [(each.staking_key, each.caching.stake) for each in finished if each.staking_key]
+        return _Batch(rows, [*totals.adding(rows), *self._books.statements()], stakes)
+
+    async def _store(self, batch: _Batch) -> None:
+        """A batch may be offered again after a failure, and that may have been a commit whose answer was lost."""
+        try:
+            if batch.rows:
+                await self._database.write(*batch.statements, durable=False)
+        except StoreError:
+            if not await self._database.fetch("SELECT 1 FROM requests WHERE id = $1", batch.rows[0].id):
+                raise
+
+    def _close_stakes(self, batch: _Batch) -> None:
+        for key, dollars in batch.stakes:
+            self._ledger.open_stake(key, -dollars)
+
+    def _waiting(self) -> int:
+        return sum(len(batch.rows) for batch in self._unstored)
