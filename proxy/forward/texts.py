@@ -24,7 +24,9 @@ class TextStage:
 
     async def rewrite(self, turn: Turn, document: Document, *, may_reach_claude: bool) -> None:
         entries, run = document.entries, partial(self._run, turn, document)
-        if entries and (may_reach_claude or any([entry.signature for entry in entries])):  # noqa: C419
+        if entries and turn.protocol.summarises(document.frame):
+            outcome = await self._journal.repeat(entries, run)
+        elif entries and (may_reach_claude or any([entry.signature for entry in entries])):  # noqa: C419
             stays = not turn.protocol.may_drop_history(document.frame)
             outcome = await self._journal.run(entries, run, commit=turn.exchange.billed, history_stays=stays)
         else:

@@ -62,7 +62,7 @@ class _Known(Keys):
         for at, key in texts.items():
             form, known = forms[at], self.sent.get(key.secret)
             if form is not known and (known or form.mark):
-                rows[key.latest] = form.mark.encode()
+                rows |= key.latest_rows(form.mark.encode())
                 rows |= {key.form(form.mark): form.packed(self.entries[at].text)} if form.mark else {}
         return rows
 
@@ -96,6 +96,14 @@ class Journal:
                 return outcome
             forms = await self._unjournaled(known, recall, restorer)
             return await run(_texts(signed | successors | forms))
+
+    async def repeat(self, entries: list[Entry], run: Run) -> PipelineResult:
+        """Run the pipeline with every text as it last went out: signatures that this request lacks may cover them."""
+        known = await self._known(entries)
+        with self._keeping(known):
+            recall = Recall(self._database, self._unsaved, known, known.sent)
+            signed, _ = await self._signed(known, recall)
+            return await run(_texts(signed | await _last_sent(known, recall)))
 
     async def accept(self, entries: list[Entry], outcome: PipelineResult) -> None:
         """Journal texts that the provider took, in place of what was there."""
@@ -192,16 +200,11 @@ class Journal:
 
     async def _unjournaled(self, known: _Known, recall: Recall, restorer: dict[int, Form]) -> dict[int, Form]:
         """What will be read back when a signature follows: each text as it last went out, or else as it came."""
-        texts = known.open.texts
-        try:
-            forms = await recall.forms([known.open])
-        except StoreError:
-            forms = {at: recall.remembered(at, key) for at, key in texts.items()}
+        texts, forms = known.open.texts, await _last_sent(known, recall)
         for at, key in texts.items():
-            if recall.is_void(at, forms[at]) or (forms[at].is_original and key.secret not in known.sent):
-                forms[at] = as_it_came(known.entries[at].text)
+            if forms[at].is_original and known.sent.get(key.secret) != forms[at]:
                 known.held.add(key.secret)
-                self._unsaved[key.latest] = HELD
+                self._unsaved |= key.latest_rows(HELD)
         forms |= restorer
         self._unsaved |= known.rows({at: texts[at] for at in restorer}, forms) | _request_row(known.open, forms)
         known.remember(texts, forms)
@@ -216,6 +219,16 @@ class Journal:
                 del self._unsaved[secret]
             return False
         return True
+
+
+async def _last_sent(known: _Known, recall: Recall) -> dict[int, Form]:
+    """The texts that no signature follows yet. One whose references are void goes out as it came."""
+    texts = known.open.texts
+    try:
+        forms = await recall.successors(texts, await recall.forms([known.open]))
+    except StoreError:
+        forms = {at: recall.remembered(at, key) for at, key in texts.items()}
+    return {at: as_it_came(known.entries[at].text) if recall.is_void(at, form) else form for at, form in forms.items()}
 
 
 def _texts(forms: Mapping[int, Form]) -> FrozenTexts:
@@ -233,7 +246,7 @@ def _all_rows(keys: Keys, segment: Segment, forms: Mapping[int, Form], recall: R
     for at, key in segment.texts.items():
         form, latest = forms[at], found.get(key.latest)
         if (form.mark or latest or not recall) and latest != (form.mark.encode(), True):
-            rows[key.latest] = form.mark.encode()
+            rows |= key.latest_rows(form.mark.encode())
         if form.mark and not (recall and recall.is_recent(key.form(form.mark))):
             rows[key.form(form.mark)] = form.packed(keys.entries[at].text)
     return rows

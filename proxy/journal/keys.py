@@ -24,11 +24,15 @@ def digest(*parts: str | bytes) -> bytes:
 class TextKey(NamedTuple):
     secret: bytes
     latest: bytes  # of the row that names its latest form
+    latest_anywhere: bytes  # the same, for a request that has lost its opening to a summary
     prefix: bytes  # stands for the whole conversation up to it
 
     @property
     def tag(self) -> str:
         return self.secret[:4].hex()
+
+    def latest_rows(self, content: bytes) -> dict[bytes, bytes]:
+        return {self.latest: content, self.latest_anywhere: content}
 
     def form(self, mark: str) -> bytes:
         return b"form" + self.secret + mark.encode()
@@ -99,7 +103,9 @@ class Keys:
         self._opening = self._opening or secret
         self.positions[self._chain[:8].hex()] = position
         # Where calls are merely numbered, another conversation may hold the very same call and text.
-        return TextKey(secret, b"latest" + secret + (b"" if is_unique(call_id) else self._opening), self._chain[:8])
+        anywhere = b"latest" + secret
+        latest = anywhere if is_unique(call_id) or self.boundaries else anywhere + self._opening
+        return TextKey(secret, latest, anywhere, self._chain[:8])
 
     def _name(self, position: int, secret: bytes) -> None:
         self._chain = digest(self._chain, secret)

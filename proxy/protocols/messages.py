@@ -108,6 +108,9 @@ class Messages(Protocol):
         slots = text_slots(frame.get("system"), Entry("system"), ())
         return (slot.entry for slot in slots if not slot.entry.text.startswith(_BILLING_LINE))
 
+    def summarises(self, frame: Json) -> bool:
+        return bool(frame.get("compaction"))
+
     def check(self, frame: Json) -> None:
         """On a thread we would see each text once, without its history. This answer makes the SDK send all."""
         if frame.get("thread"):

@@ -113,6 +113,10 @@ class Protocol:
         compresses = any(plugin.get("id") == "context-compression" for plugin in plugins)  # OpenRouter's
         return compresses or frame.get("truncation") == "auto" or bool(frame.get("transforms"))
 
+    def summarises(self, frame: Json) -> bool:
+        """Whether it asks for a summary of the start of a conversation whose later turns are to stay valid."""
+        return False
+
     def check(self, frame: Json) -> None:
         """Raise a Refusal for a request that would fail later if its text were rewritten now."""
 

@@ -97,13 +97,13 @@ class _Reading:
         return Document(self._body, frame, self._members, toolset, entries, items_path, *items)
 
     def _object(self, path: Path, position: int) -> int:
-        text, keys = self._text, set()
+        text = self._text
         position = json_spans.past(_OPENING, text, position)
         while True:
             key, position = json_spans.scan(text, position)
-            if key in keys or len(keys) > _MOST_ITEMS:
-                raise ValueError("a key stands twice")
-            keys.add(key)
+            if self._items_path[: len(path) + 1] == (*path, key) or len(self._members) > _MOST_ITEMS:
+                raise ValueError("the conversation stands twice")
+            self._members.pop((*path, key), None)  # of any other key that does, the last counts
             position = self._value((*path, key), json_spans.past(_AFTER_KEY, text, position))
             if not (after := _AFTER_MEMBER.match(text, position)):
                 raise ValueError("the object does not go on")

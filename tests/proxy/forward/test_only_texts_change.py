@@ -77,12 +77,14 @@ def test_new_texts_and_a_new_model_are_written_in_place(reader, protocol, random
     results = [at for at, entry in enumerate(document.entries) if entry.role == "tool"]
     written = document.written({at: Rewrite(text) for at, text in zip(results, texts, strict=True)})
     assert texts_between(around, written.decode()) == texts
-    assert document.with_model(written, "other") == written.replace(f'"{document.model}"'.encode(), b'"other"')
+    _, edits = protocol_for(protocol.path, {}).with_model(document, protocol.path, "other")
+    assert document.written({}, edits) == body.replace(f'"{document.frame["model"]}"'.encode(), b'"other"')
 
 
 @each_protocol
 @given(random=st.randoms(use_true_random=True), odd=st.sampled_from(["", "\ud83d", "日本語", "\\u0041"]))
 async def test_the_upstream_gets_every_other_byte(proxy, upstream, protocol, random, odd):
+    await proxy.configure(cacheConfig={"marks": False})
     around, output = template(protocol, random, 1), READ.output.replace("step=59", odd)
     body = filled(around, [output]).encode()
     await proxy.post(protocol.path, body, protocol.headers)

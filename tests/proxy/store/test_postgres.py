@@ -7,7 +7,7 @@ import pytest
 
 from support.conversations import chat_body, results_of, shell
 from support.servers import clean_environment, free_port, proxy_here, proxy_process
-from support.signing import Agent, Signer
+from support.signing import Agent, Signer, unmarked
 from support.stores import WIDGET_FILTER, WIDGET_OUTPUT, failing, run_tersely, suite
 from tersely.config.options import load
 from tersely.proxy.store.database import StoreError
@@ -24,9 +24,9 @@ async def test_two_processes_take_turns_and_share_everything(postgres, upstream,
             assert (await agent.turn(this, suite(n)) == [suite(n).output]) == (mode == "off")
             sent = upstream.last
             await agent.ask(that)
-            assert upstream.last.body == sent.body
-            assert sent.json["messages"][: len(earlier)] == earlier
-            earlier = sent.json["messages"]
+            assert unmarked(upstream.last.json) == unmarked(sent.json)
+            assert unmarked(sent.json["messages"])[: len(earlier)] == earlier
+            earlier = unmarked(sent.json["messages"])
         assert signer.rejections == 0
 
         await a.api("POST", "/context/rtk/import", {"action": "install", "content": WIDGET_FILTER})

@@ -11,9 +11,7 @@ import brotli
 import pytest
 from multidict import CIMultiDict
 
-from support.conversations import results_of
 from support.conversations import results_of, shell
-from support.wire import PLAN, READ, send
 from support.servers import proxy_here
 from support.wire import (
     CHAT,
@@ -28,6 +26,7 @@ from support.wire import (
     head,
     open_stream,
     reset,
+    send,
     status_of,
     streaming,
     until,
@@ -189,10 +188,12 @@ async def test_a_flood_of_tiny_values_passes_untouched(proxy, upstream):
 
 
 async def test_commas_in_a_result_do_not_make_it_complex(proxy, upstream):
-    table = shell("cat wide.csv", ('"a\",' + "1," * 600_000 + "
-") * 2)
+    table = shell("cat wide.csv", ('"a\\",' + "1," * 600_000 + "\n") * 2)
     assert PLAN in (await send(proxy, CHAT, [READ, table])).headers
-    assert [result == step.output for result, step in zip(results_of(upstream.last.json), [READ, table])] == [False, True]
+    assert [result == step.output for result, step in zip(results_of(upstream.last.json), [READ, table])] == [
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize("said", [b"", CHUNKED_OK, CHUNKED_OK + b"5\r\nfirst\r\n"], ids=["early", "silent", "midway"])

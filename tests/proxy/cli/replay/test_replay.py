@@ -90,7 +90,7 @@ def signed_body(steps):
 
 
 def size_of(entry):
-    texts = [text for call in entry.calls for text in action_of(call).texts] or [entry.text]
+    texts = [text for call in entry.calls for text in action_of(call.name, call.arguments).texts] or [entry.text]
     return count_tokens("\n".join(texts)) + FRAMING
 
 
