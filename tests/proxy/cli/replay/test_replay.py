@@ -122,6 +122,7 @@ async def test_the_figures_are_what_the_upstream_receives(proxy, upstream, save,
     headers = (ANTHROPIC if route == "messages" else {}) | (
         {} if mode == "current" else {"x-tersely-compression": mode}
     )
+    await proxy.configure(cacheConfig={"aging": False})
     bodies = turns(build, LONG)
     for body in bodies:
         assert (await proxy.post(f"/v1/{route}", body, headers)).status == 200
