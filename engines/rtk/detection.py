@@ -110,7 +110,15 @@ class Detector:
                     return [item]
         allowed = self._allowed(self._catalogue.ranked(builtins))
         # A stack trace, a hunk or JSON inside a tool's output is that tool's.
-        return [item for item in allowed if item.spec.category != "generic" and item.spec.output != "diff"] or allowed
+        tools = [item for item in allowed if item.spec.category != "generic" and item.spec.output != "diff"]
+        return self._without_wrappers(tools, origin, signed) or tools or allowed
+
+    def _without_wrappers(self, filters: list[Filter], origin: Origin, signed: set[Filter]) -> list[Filter]:
+        """The output of `ssh box pytest` is pytest's."""
+        if len(filters) < 2:
+            return filters
+        inner = signed.union(*(self._catalogue.named_by((head, head)) for head, _ in origin.commands))
+        return [item for item in filters if item in inner]
 
     @staticmethod
     def _signed(origin: Origin, signed: set[Filter]) -> set[Filter]:

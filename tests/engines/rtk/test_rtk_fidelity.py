@@ -36,6 +36,17 @@ def test_a_rare_line_stays_wherever_it_stands(log, rare, intensity):
     assert rare in text and log[100] not in text
 
 
+def test_a_log_behind_ssh_is_a_log():
+    assert REQUESTS[100] not in rtk("".join(REQUESTS), "ssh box docker logs api").text
+
+
+def test_a_warning_that_each_worker_repeats_goes_and_another_stays():
+    same = "(node:{n}) [DEP0040] DeprecationWarning: The `punycode` module is deprecated."
+    other = "(node:7) [DEP0005] DeprecationWarning: Buffer() is deprecated.\n"
+    text = rtk(repeated(same, 20) + other + repeated(same, 20) + "Test Suites: 1 passed, 1 total\n", "jest").text
+    assert other in text and 0 < text.count("punycode") < 4
+
+
 def test_a_log_of_unlike_lines_is_cut_only_at_aggressive():
     log = "".join(f"10:00:00 met {chr(97 + n % 26) * (n // 26 + 1)}\n" for n in range(300))
     assert rtk(log, "docker logs api").text == log
