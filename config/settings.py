@@ -22,7 +22,8 @@ class CavemanConfig(Model):
         default="lite", description="A ceiling for the model's own replies, whose style it would imitate."
     )
     compress_roles: list[Literal["assistant", "tool", "user"]] = Field(
-        default=["assistant", "tool"], description="Whose prose is condensed."
+        default=["assistant"],
+        description="Whose prose is condensed: the assistant's remarks beside a call, tools' reports, your words.",
     )
     skip_rules: list[str] = Field(default=[], description="Rule names to leave out.")
     min_message_length: Count = Field(default=50, description="Leave shorter texts alone, in characters.")
@@ -30,13 +31,15 @@ class CavemanConfig(Model):
 
 
 class FoldConfig(Model):
-    gutters: bool = Field(default=True, description="Remove the padding before line numbers.")
+    gutters: bool = Field(
+        default=True, description="Remove the padding before line numbers, and thin out a read tool's numbers."
+    )
     tables: bool = Field(default=True, description="Remove the padding between the columns of known tables.")
     prefixes: bool = Field(default=True, description="State once a path or prefix that lines share.")
     minify_json: bool = Field(default=True, description="Minify JSON that a command returned.")
     references: bool = Field(default=True, description="Replace lines already sent by a note of where they stand.")
     min_reference_lines: int = Field(
-        default=5, ge=5, le=2**31 - 1, description="The shortest run that a reference replaces."
+        default=12, ge=5, le=2**31 - 1, description="The fewest lines that a reference replaces; less counts as 12."
     )
 
 
@@ -46,8 +49,15 @@ class AgingConfig(Model):
     keep_read_turns: Positive = Field(
         default=100, description="A file read since the user last spoke stays whole for this many turns."
     )
-    cache_read_price: float = Field(default=0.1, ge=0, le=100, description="A cached token, as a share of list price.")
-    cache_write_price: float = Field(default=1.25, gt=0, le=100, description="A token that is written to the cache.")
+    cache_read_price: float = Field(
+        default=0.1,
+        ge=0,
+        le=100,
+        description="A cached token, as a share of list price. At the default, a known model's own price counts.",
+    )
+    cache_write_price: float = Field(
+        default=1.25, gt=0, le=100, description="A token that is written to the cache; likewise."
+    )
 
 
 class Step(Model):
@@ -69,7 +79,7 @@ class Settings(Model):
     enabled: bool = Field(default=True, description="The master switch.")
     default_mode: Mode = Field(default="lite", description="The mode of messages up to the trigger.")
     auto_trigger_mode: Mode = Field(default="stacked", description="The mode of messages past the trigger.")
-    auto_trigger_tokens: Count = Field(default=32000, description="Where the trigger lies; 0 is never.")
+    auto_trigger_tokens: Count = Field(default=4000, description="Where the trigger lies; 0 is never.")
     stacked_pipeline: list[Step] = Field(
         default_factory=lambda: [Step(engine="rtk", intensity="standard"), Step(engine="caveman", intensity="full")],
         max_length=8,

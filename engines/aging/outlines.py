@@ -50,22 +50,21 @@ def outline(opened: Envelope, action: Action) -> str:
         way_back = "Run only its printing part again to see all"  # the rest could undo later work
     else:
         way_back = "Run it again to see all"
-    return opened.close([_outlined(output, action, way_back) for output in opened.outputs])
+    return opened.close([_outlined(output.text, output.action or action, way_back) for output in opened.outputs])
 
 
 def excerpts(targets: Sequence[Excerpt]) -> str:
     """The lines of one result that later notes point at."""
     if not targets:
         return ""
-    source = targets[0].source
     lines = [note("these lines of it are kept, since later results refer to them")]
     reached = 0
-    for start, end in sorted((target.start, target.end) for target in targets):
+    for _, start, number, text in sorted(targets, key=lambda target: target.start):
+        kept = text.split("\n")
         lines += ["…"] * (0 < reached < start)
-        for at in range(max(start, reached), end):
-            number = source.numbers[at] if source.numbers else ""
-            lines.append(f"{number}\t{source.lines[at]}" if number else source.lines[at])
-        reached = max(reached, end)
+        for offset in range(max(reached - start, 0), len(kept)):
+            lines.append(kept[offset] if number is None else f"{number + offset}\t{kept[offset]}")
+        reached = max(reached, start + len(kept))
     return "\n".join(lines) + "\n"
 
 
@@ -97,7 +96,7 @@ def _clipped(line: str) -> str:
 
 
 def _source(text: str, lines: list[str], action: Action) -> tuple[str, list[str]]:
-    if gutter := gutter_of(text, lines, action):
+    if gutter := gutter_of(text, action):
         numbers, lines = gutter.numbers, gutter.contents
     elif first := _first_line(action):
         numbers = [str(first + offset) for offset in range(len(lines))]
@@ -109,7 +108,9 @@ def _source(text: str, lines: list[str], action: Action) -> tuple[str, list[str]
     suffixes = {path.rpartition(".")[2] for path in action.files_read}
     landmark = _BY_SUFFIX.get(suffixes.pop(), _DECLARATION) if len(suffixes) == 1 else _DECLARATION
     found = [
-        f"{number} {_signature(line)}".lstrip() for number, line in zip(numbers, lines) if landmark.match(line, 0, 400)
+        f"{number or ''} {_signature(line)}".lstrip()
+        for number, line in zip(numbers, lines)
+        if landmark.match(line, 0, 400)
     ]
     return f"old read{names and ' of '}{names}, {extent}; outline", _limited(found, _MOST_DECLARATIONS)
 

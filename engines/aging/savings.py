@@ -21,7 +21,7 @@ class Savings:
             for aged, outline in (record.checkpoint or {}).items():
                 before, sent[aged] = sent[aged], history.records[aged].tokens - outline.tokens_saved
                 self._saved += before - sent[aged]
-            if record.checkpoint:
+            if record.checkpoint and not record.cold:
                 self.written -= sum(sent[min(record.checkpoint) : self._cached_until])
             sent.append(record.tokens - record.rewrite.tokens_saved)
             self._saved += record.rewrite.tokens_saved

@@ -12,14 +12,14 @@ from dataclasses import dataclass, field
 from ...config.settings import AgingConfig
 from ..model.history import History
 from ..model.record import Record
-from ..model.sources import file_name
 from ..tools.actions import Action
+from ..tools.paths import file_name
 
 _INSTRUCTION_FILE = re.compile(
     r"(?:^|/)(?:SKILL|AGENTS|CLAUDE|GEMINI|QWEN|copilot-instructions)\.md$|\.cursorrules$|/skills/.*\.md$",
     re.IGNORECASE,
 )
-_UNTOUCHABLE = ("mode-off", "excluded", "instructions", "raw-requested")
+_UNTOUCHABLE = ("mode-off", "excluded", "instructions", "raw-requested", "for-program", "too-large")
 _SUPERSEDED_AFTER_TURNS = 2
 _IN_USE_TURNS = 25
 _LINES_OF_A_STUB = 3

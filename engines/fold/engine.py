@@ -1,82 +1,122 @@
 """The fold stage: chooses, by what made an output, which lossless steps are safe for it."""
 
+import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import pairwise
 
 from ...config.settings import FoldConfig
 from ...filters.failures import shows_failure
-from ...filters.terminal import as_displayed, strip_escapes
-from ..model.sources import Excerpt, SentLines
+from ..model.record import Reference
+from ..model.sources import KEY, NO_LINE, Excerpt, SentLines, keys_of
 from ..tools.actions import Action
-from ..tools.gutters import Gutter, gutter_of, split_gutter, unpadded
+from ..tools.gutters import Gutter, gutter_of, split_gutter
+from ..tools.paths import PathNames
 from ..tools.shapes import holds_diff, holds_hunk
+from . import blocks, numbers
+from .display import as_text, with_note
+from .index import FEWEST_HIDDEN, SHORTEST_RUN, LineIndex
 from .json_output import minify_documents
+from .labels import result_label
 from .prefixes import group_hits, group_paths, share_hit_files, share_log_prefixes
-from .references import SentText
+from .references import LEAST_GAIN, NewText, Note, notes_for
 from .tables import unpad
 
 Step = tuple[str, Callable[[list[str]], list[str]]]
+
+_LONGEST_WHOLE_READ = 42  # lines; who asks for so few has come to look at them
+_MOST_NUMBERINGS = 200
+# Their JSON is laid out by them, whereas a script's or a local server's layout may be what the model is working on.
+_LAYS_OUT_JSON = re.compile(
+    r"(?:gh|glab|aws|az|gcloud|kubectl|helm|docker|podman|terraform|tofu|npm (?:view|ls|audit)) "
+)
+
+
+@dataclass(slots=True)
+class FoldContext:
+    action: Action
+    paths: PathNames
+    failed: bool = False
+    repeatable: bool = False
+    recognised: bool = False  # a filter knows this output
+    indexes: bool = False  # later notes may point at it
+    index: LineIndex | None = None  # without it, no note is made
+    before: int = 0  # notes point only at entries before this position
+    thins: bool = False
 
 
 @dataclass(slots=True)
 class Folded:
     text: str
-    techniques: list[str] = field(default_factory=list)
-    source: SentLines | None = None  # what later results may refer to
-    targets: list[Excerpt] = field(default_factory=list)
+    techniques: tuple[str, ...] = ()
+    least_saved: int | None = 0  # tokens; None if only counting can tell
+    hides: bool = False  # a note stands for something
+    source: SentLines | None = None  # what later notes may point at
+    references: tuple[Reference, ...] = ()
+    excerpts: tuple[Excerpt, ...] = ()
+
+    def did(self, technique: str, least_saved: int | None = None) -> None:
+        self.techniques += (technique,)
+        self.least_saved = None if least_saved is None or self.least_saved is None else self.least_saved + least_saved
 
 
-def as_source(text: str, action: Action) -> SentLines | None:
+def as_source(text: str, context: FoldContext) -> SentLines | None:
     """The lines of an output that goes out as it came."""
-    if action.does("diff") or holds_diff(text):
-        return None
-    lines = text.split("\n")
-    return _source(lines, _gutter(text, lines, action))
+    gutter = None if _is_diff(text, context.action) else _gutter(text, context.action)
+    return _source(gutter.contents if gutter else text.split("\n"), gutter, context)
 
 
-def fold(text: str, action: Action, config: FoldConfig, sent: SentText | None, *, failed: bool) -> Folded:
-    """Without `sent`, no reference is made."""
-    folded = Folded(text)
-    if action.does("diff") or holds_diff(text):
-        return folded
-    display = as_displayed if action.kind == "shell" else strip_escapes  # another tool's line ends may be a file's
-    if not action.shows_source and not action.does("search") and (displayed := display(text)) != text:
-        folded.techniques.append("fold-terminal")
-        text = displayed
+def fold(text: str, context: FoldContext, config: FoldConfig) -> Folded:
+    folded, action = Folded(text), context.action
+    if _is_diff(text, action):
+        return _with_lines_folded(folded, None, blocks.whole_hunks, context, config)
+    if (
+        action.kind == "shell"
+        and ("\x1b" in text or "\r" in text)
+        and not (action.shows_source or action.does("search"))
+    ):
+        folded.text, folded.hides = as_text(text, repeatable=context.repeatable, recognised=context.recognised)
+        if folded.text != text:
+            folded.did("fold-terminal")
     # Source and search hits may quote an error without being one.
     only_quotes = action.only("read", "search", "edit") and not action.may_read_a_run
-    failure = not only_quotes and (failed or shows_failure(text))
+    failure = not only_quotes and (context.failed or shows_failure(folded.text))
+    if not action.shows_source and action.kind != "prose" and action.tool:
+        _reshape(folded, action, config, failure)
+    gutter = None if failure and not action.shows_source else _gutter(folded.text, action)
+    allowed = blocks.whole_failures if failure else blocks.whole_hunks if holds_hunk(text) else blocks.anywhere
+    return _with_lines_folded(folded, gutter, allowed, context, config)
 
-    lines = text.split("\n")
-    for technique, step in _reshaping_steps(text, action, config, failure):
+
+def _is_diff(text: str, action: Action) -> bool:
+    return action.does("diff") or holds_diff(text)
+
+
+def _reshape(folded: Folded, action: Action, config: FoldConfig, failure: bool) -> None:
+    lines = original = folded.text.split("\n")
+    for technique, step in _reshaping_steps(folded.text, action, config, failure):
         if (result := step(lines)) != lines:
-            folded.techniques.append(technique)
+            # A heading costs a line break or two, and each hit below it has lost a path and a colon.
+            folded.did(technique, 1 if step is group_hits and result.count("") > lines.count("") else None)
             lines = result
-    gutter = None if failure and not action.shows_source else _gutter(text, lines, action)
-    if gutter and config.gutters and (plain := unpadded(lines, gutter)) != lines:
-        folded.techniques.append("fold-gutter")
-        lines = plain
-    folded.source = _source(lines, gutter)
-    if sent and folded.source and not failure:  # where a failure begins and ends is too hard to tell
-        referred = sent.refer(lines, folded.source, config.min_reference_lines)
-        if referred.lines is not lines and not holds_hunk(text):
-            lines, folded.source, folded.targets = referred
-            folded.techniques.append("fold-reference")
-    if folded.techniques:
+    if lines is not original:
         folded.text = "\n".join(lines)
-    return folded
+    if "fold-json" in folded.techniques and _may_own_its_layout(action):
+        folded.text, folded.hides = with_note(folded.text, "JSON minified"), True
+
+
+def _may_own_its_layout(action: Action) -> bool:
+    printing = action.command.printing if action.command else ()
+    return action.kind == "shell" and not (printing and all(map(_LAYS_OUT_JSON.match, printing)))
 
 
 def _reshaping_steps(text: str, action: Action, config: FoldConfig, failure: bool) -> Iterator[Step]:
     """Steps that change lines, and so are not for anything that may be a file."""
     command, searches = action.command, action.does("search")
-    if action.shows_source or action.kind == "prose" or not action.tool:
-        return
     bare_hits = bool(command and command.bare_hits)
-    names_json_file = any(".json" in word and "://" not in word for text in action.texts for word in text.split())
-    if config.minify_json and not (searches or failure or names_json_file) and ('"' in text):
+    if config.minify_json and not (searches or failure) and '":' in text and not _names_json_file(action):
         yield "fold-json", minify_documents
-    if config.tables and command and not searches:
+    if config.tables and command and not searches and "  " in text:
         yield "fold-table", lambda lines: unpad(lines, command, failure=failure)
     if config.prefixes and searches and not failure:
         yield "fold-search", share_hit_files if bare_hits else group_hits
@@ -86,13 +126,84 @@ def _reshaping_steps(text: str, action: Action, config: FoldConfig, failure: boo
         yield "fold-prefix", share_log_prefixes
 
 
-def _gutter(text: str, lines: list[str], action: Action) -> Gutter | None:
+def _names_json_file(action: Action) -> bool:
+    return any(".json" in word and "://" not in word for text in action.texts for word in text.split())
+
+
+def _gutter(text: str, action: Action) -> Gutter | None:
     if action.only("search", "listing"):  # only context lines: that a line is a hit is part of what it says
-        return split_gutter(lines, "-") if action.does("search") else None
-    return gutter_of(text, lines, action)
+        return split_gutter(text, "-") if action.does("search") and text.count("\n") >= SHORTEST_RUN else None
+    return gutter_of(text, action)
 
 
-def _source(lines: list[str], gutter: Gutter | None) -> SentLines | None:
-    if len(lines) < 3:
+def _source(lines: list[str], gutter: Gutter | None, context: FoldContext) -> SentLines | None:
+    if not context.indexes or len(lines) < SHORTEST_RUN:
         return None
-    return SentLines(gutter.contents, gutter.numbers) if gutter else SentLines(lines)
+    numberings = gutter.numberings if gutter else ()
+    # Numbers locate nothing where they start again, as they do when one command prints two files.
+    if len(numberings) > _MOST_NUMBERINGS or any(one.last >= other.first for one, other in pairwise(numberings)):
+        numberings = ()
+    label = result_label(context.action, context.paths, numberings)
+    return label and SentLines(label, keys := keys_of(lines), keys, numberings)
+
+
+def _with_lines_folded(
+    folded: Folded, gutter: Gutter | None, allowed: blocks.Blocks, context: FoldContext, config: FoldConfig
+) -> Folded:
+    """Make the notes, and write the gutter anew."""
+    if not gutter and (not context.indexes or folded.text.count("\n") < SHORTEST_RUN - 1):
+        return folded
+    contents = gutter.contents if gutter else folded.text.split("\n")
+    folded.source = _source(contents, gutter, context)
+    notes = _notes(contents, gutter, folded.source, allowed, context, config) if folded.source else []
+    lines = _numbered(folded, gutter, notes, context, config) if gutter else contents
+    if notes and folded.source:
+        lines = _with_notes(folded, folded.source, lines, contents, notes)
+    if notes or (gutter and lines):
+        folded.text = "\n".join(lines)
+    return folded
+
+
+def _notes(
+    lines: list[str],
+    gutter: Gutter | None,
+    own: SentLines,
+    allowed: blocks.Blocks,
+    context: FoldContext,
+    config: FoldConfig,
+) -> list[Note]:
+    numberings = gutter.numberings if gutter else ()
+    if not context.index or len(numberings) > _MOST_NUMBERINGS:
+        return []
+    shown = sum([each.end - each.start for each in numberings]) if context.action.gutters else 0
+    if context.action.does("read") and (shown or len(lines)) <= _LONGEST_WHOLE_READ:
+        return []
+    fewest = max(config.min_reference_lines, FEWEST_HIDDEN)
+    return notes_for(NewText(lines, own.keys, numberings), context.index, context.before, allowed, fewest)
+
+
+def _numbered(folded: Folded, gutter: Gutter, notes: list[Note], context: FoldContext, config: FoldConfig) -> list[str]:
+    spans = [(note.start, note.end) for note in notes]
+    if context.thins and gutter.separator in context.action.gutters and (thin := numbers.thinned(gutter, spans)):
+        folded.did("fold-numbers", thin.least_saved)
+        return thin.lines
+    if config.gutters and (plain := numbers.unpadded(gutter, folded.text)):
+        folded.did("fold-gutter", plain.least_saved)
+        return plain.lines
+    return folded.text.split("\n") if notes else []
+
+
+def _with_notes(folded: Folded, own: SentLines, lines: list[str], contents: list[str], notes: list[Note]) -> list[str]:
+    sent: list[str] = []
+    verbatim, done = bytearray(own.keys), 0
+    references, excerpts = [], []
+    for start, end, text, run, number in notes:
+        sent += *lines[done : start + 1], text
+        done = end - 1
+        verbatim[(start + 1) * KEY : done * KEY] = NO_LINE * (done - start - 1)
+        references.append(Reference(text, run.position, "\n".join(lines[start + 1 : done])))
+        excerpts.append(Excerpt(run.position, start + run.shift, number, "\n".join(contents[start:end])))
+    own.verbatim = bytes(verbatim)
+    folded.did("fold-reference", LEAST_GAIN * len(notes))
+    folded.hides, folded.references, folded.excerpts = True, tuple(references), tuple(excerpts)
+    return sent + lines[done:]

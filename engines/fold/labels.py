@@ -1,46 +1,60 @@
-"""Which label a text gets as the source of references, and which of the model's own writing is one."""
+"""What notes call a text, and which of the user's and the model's own writing they may point at."""
 
 import re
+from collections.abc import Iterator, Sequence
 
-from ..model.sources import Label, SentLines, brief, file_name, one_source, patch_source
+from ..model.sources import Label, SentLines, brief, keys_of
 from ..tools.actions import Action
-
-Labelled = tuple[Label, SentLines | None]
+from ..tools.gutters import Numbering
+from ..tools.paths import PathNames, file_name
+from .index import SHORTEST_RUN
 
 _PATCHED_FILE = re.compile(r"\n\*\*\* (?:Update|Add) File: ([^\n]+)\n")
-_FEWEST_MESSAGE_LINES = 10
+_GAP = "\n"  # no line can equal it
 
 
-def result_label(action: Action) -> Label | None:
+def result_label(action: Action, paths: PathNames, numberings: Sequence[Numbering]) -> Label | None:
     if not action.identity:
         return None
-    if action.kind == "edit":
-        return Label("output", brief(f"{action.tool} {' '.join(map(file_name, action.files_written))}"))
     if action.only("read") and len(set(action.files_read)) == 1:
-        return Label("read", action.files_read[0])
-    name = action.command.headline if action.command else f"{action.tool} {action.subject}"
-    goes_on = " …" if action.command and len(action.command.printing) > 1 else ""
-    return Label("output", brief(name + goes_on)) if name.strip() else None
-
-
-def own_writing(action: Action) -> list[Labelled]:
-    if not action.files_written:
-        return []
-    if patch := next((text for text in action.texts if "*** Begin Patch" in text), ""):
-        _, *parts = _PATCHED_FILE.split(patch)
-        return [(Label("edit", path), patch_source(hunks)) for path, hunks in zip(parts[::2], parts[1::2])]
-    label = Label("edit", action.files_written[0])
+        path = action.files_read[0]
+        extent = f":{numberings[0].first}-{numberings[-1].last}" if numberings else ""
+        return Label(f"read of {paths.short(path)}{extent}", f"read {file_name(path)}", path)
     if action.kind == "edit":
-        return [(label, one_source([SentLines(text.split("\n")) for text in action.new_texts]))]
-    # A here-document that writes several files could not be named by one of them.
-    here_document = "<<" in action.script and len(action.files_written) == 1
-    if here_document:
-        return [(label, SentLines(action.script.split("\n")))]
-    return [(Label("edit", path), None) for path in dict.fromkeys(action.files_written)]  # they count as edits
+        name = f"{action.tool} {' '.join(map(file_name, action.files_written))}"
+    elif action.command:
+        name = action.command.headline + " …" * (len(action.command.printing) > 1)
+    else:
+        name = f"{action.tool} {action.subject}"
+    return Label(f"output of `{name}`", f"output {name}") if (name := brief(name)) else None
 
 
-def user_message(text: str) -> list[Labelled]:
+def own_writing(action: Action, paths: PathNames) -> Iterator[SentLines]:
+    for path, lines in _written(action) if action.files_written else ():
+        if len(lines) >= SHORTEST_RUN:
+            label = Label(f"your new text for {paths.short(path)}", f"edit {file_name(path)}", path)
+            yield SentLines(label, keys := keys_of(lines), keys)
+
+
+def user_message(text: str) -> Iterator[SentLines]:
     """Clients paste instructions and files into user messages, and agents then read the same files."""
-    if text.count("\n") < _FEWEST_MESSAGE_LINES:
-        return []
-    return [(Label("message", brief(text[:96])), SentLines(text.split("\n")))]
+    if text.count("\n") >= SHORTEST_RUN - 1:
+        name = f"user message `{brief(text)}`"
+        yield SentLines(Label(name, name), keys := keys_of(text.split("\n")), keys)
+
+
+def _written(action: Action) -> list[tuple[str, list[str]]]:
+    if patch := next((text for text in reversed(action.texts) if "*** Begin Patch" in text), ""):
+        _, *parts = _PATCHED_FILE.split(patch)
+        return [(path, _left_by(hunks)) for path, hunks in zip(parts[::2], parts[1::2])]
+    path = action.files_written[0]
+    if action.patch:
+        return [(path, _left_by(action.patch))]
+    if action.kind == "edit":
+        return [(path, text.split("\n")) for text in action.new_texts]
+    # A here-document that writes several files could not be named by one of them.
+    return [(path, action.script.split("\n"))] if "<<" in action.script and len(action.files_written) == 1 else []
+
+
+def _left_by(patch: str) -> list[str]:
+    return [line[1:] if line[:1] in ("+", " ") else _GAP for line in patch.split("\n")]

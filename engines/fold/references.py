@@ -1,219 +1,146 @@
 """Replaces a run of lines that the model has been sent by a note of where it stands.
 
-Only lines that go out verbatim are indexed, so a note never points at another note. Runs are found by
-hashing windows of three lines and confirmed by comparing the lines, so the hash never shows in the result.
-Only every third window is indexed: any run of five lines holds one.
+A reader finds the lines by their numbers, or else between the run's first and last line, which stay. Several texts
+may have one name, so a note is made only if it leads to the same lines in each of them in which it leads anywhere.
 """
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from itertools import compress, count
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...filters.lines import note, plural
-from ..model.record import Record
-from ..model.sources import GAP, Excerpt, Label, Names, SentLines, ordinal
+from ...filters.lines import note
+from ..model.sources import KEY, SentLines
+from ..model.tokens import TokenCount, count_tokens
+from ..tools.gutters import Numbering
+from .blocks import Block, Blocks
+from .index import LineIndex, Run
 
-_WINDOW = 3
 _TELLING = re.compile(r"\w")
-_LEAST_GAIN = 12  # tokens, estimated
-_SHORTEST_OWN_RUN = 6  # within one text, only a long repeat is worth the break in reading
-_FURTHEST_UNNUMBERED = 5000  # lines; locating a run by its ends means searching the source up to it
+LEAST_GAIN = 8  # tokens, of each note
+_SEAM = 4  # tokens by which the lines around a note may be cut differently
+_MOST_TRIES = 4
+_MOST_NAMESAKES = 200
+_MOST_SEARCHED = 50_000 * KEY
+_MOST_LOOKALIKES = 64
 
 
-class Referred(NamedTuple):
-    lines: list[str]
-    source: SentLines  # what of them later notes may point at
-    targets: list[Excerpt]
+class Note(NamedTuple):
+    """It stands for the lines between `start` and `end - 1`."""
 
-
-class _Run(NamedTuple):
     start: int
     end: int
-    source: int
-    shift: int  # from a line's place in the new text to its place in the source
+    text: str
+    run: Run
+    number: int | None  # of the line at `start`, in the source
 
 
-class SentText:
-    """An index of the lines that the model has been sent."""
-
-    def __init__(self) -> None:
-        self.names = Names()
-        self._sources: list[tuple[int, Label, SentLines]] = []
-        self._starts = [0]
-        self._latest: dict[int, int] = {}
-        self._withdrawn: set[int] = set()
-        self._last_label: tuple[str, Label] | None = None
-
-    def start_turn(self) -> None:
-        self._last_label = None
-
-    def note(self, position: int, record: Record) -> None:
-        for label, source in record.sources:
-            numbered = self._numbered(label, record)
-            if source:
-                self._add(position, numbered, source)
-
-    def _numbered(self, label: Label, record: Record) -> Label:
-        """The parts of one result share a number."""
-        call_id = record.entry.call_id
-        if not (call_id and self._last_label and self._last_label[0] == call_id):
-            self._last_label = call_id, self.names.numbered(label)
-            if record.action and label.verb != "read":  # a reader counts the reads within a chain too
-                for path in dict.fromkeys(record.action.files_read):
-                    self.names.numbered(Label("read", path))
-        return self._last_label[1]
-
-    def _add(self, position: int, label: Label, source: SentLines) -> None:
-        self._latest.update(zip(_windows(source.lines, _WINDOW), count(self._starts[-1], _WINDOW)))
-        self._sources.append((position, label, source))
-        self._starts.append(self._starts[-1] + len(source.lines))
-
-    def withdraw(self, position: int) -> None:
-        self._withdrawn.add(position)
-
-    def refer(self, lines: list[str], own: SentLines, shortest: int) -> Referred:
-        """Refer to earlier texts, then to this text's own earlier lines."""
-        targets: list[Excerpt] = []
-        notes: list[tuple[int, int, str]] = []
-        windows = _windows(own.lines)
-        for run in self._runs(own, windows):
-            position, label, source = self._sources[run.source]
-            for start, end in _worthwhile(lines, own, run.start, run.end, shortest, source, run.shift):
-                where = _where(source, start + run.shift, end + run.shift, self.names.worded(label))
-                if where and _pays(lines[start + 1 : end - 1], where):
-                    notes.append((start, end, where))
-                    span, hidden = (start + run.shift, end + run.shift), "\n".join(lines[start + 1 : end - 1])
-                    targets.append(Excerpt(position, source, *span, not where.endswith("match"), note(where), hidden))
-        lines, own = _replaced(lines, own, notes)
-        own_notes = _own_repeats(
-            lines, own, _windows(own.lines) if notes else windows, max(shortest, _SHORTEST_OWN_RUN)
-        )
-        return Referred(*_replaced(lines, own, own_notes), targets)
-
-    def _runs(self, own: SentLines, windows: list[int]) -> list[_Run]:
-        runs: list[_Run] = []
-        reached = 0
-        for at in compress(count(), map(self._latest.__contains__, windows)):
-            if at + _WINDOW <= reached:
-                continue
-            place = self._latest[windows[at]]
-            which = bisect_right(self._starts, place) - 1
-            position, _, source = self._sources[which]
-            if position in self._withdrawn:
-                continue
-            shift = place - self._starts[which] - at
-            start, end = _extent(own.lines, source.lines, at, shift, reached)
-            while runs and start <= runs[-1].start:
-                runs.pop()
-            if runs and start < runs[-1].end:  # the longer run keeps the lines that both have
-                if runs[-1].end - runs[-1].start >= end - start:
-                    start = runs[-1].end
-                else:
-                    runs[-1] = runs[-1]._replace(end=start)
-            if start < end:
-                runs.append(_Run(start, end, which, shift))
-                reached = end
-        return runs
+class NewText(NamedTuple):
+    lines: list[str]  # without their gutter
+    keys: bytes
+    numberings: Sequence[Numbering]
 
 
-def _windows(lines: list[str], step: int = 1) -> list[int]:
-    return list(map(hash, zip(lines[::step], lines[1::step], lines[2::step])))
+def notes_for(own: NewText, index: LineIndex, before: int, blocks: Blocks, fewest: int) -> list[Note]:
+    """`fewest` is the least number of lines that a note replaces."""
+    notes = []
+    for run in index.runs(own.keys, before):
+        namesakes = _namesakes(run.source, index.family_of(run.source))
+        for block in blocks(own.lines, run.start, run.end) if namesakes else ():
+            for part, number in _unbroken(block, own.numberings, fewest):
+                if found := _note(own, run, part, number, namesakes, fewest):
+                    notes.append(found)
+    return notes
 
 
-def _extent(ours: list[str], theirs: list[str], at: int, shift: int, reached: int) -> tuple[int, int]:
-    start = end = at
-    limit = min(len(ours), len(theirs) - shift)
-    while end < limit and ours[end] == theirs[end + shift]:
-        end += 1
-    # Reaching back is bounded by the new ground that the run covers, which keeps the whole linear.
-    floor = max(0, -shift, at - 4 * (end - max(at, reached)) - 16)
-    while start > floor and ours[start - 1] == theirs[start - 1 + shift]:
-        start -= 1
-    return start, end
+def _namesakes(source: SentLines, family: list[SentLines]) -> list[SentLines]:
+    """The texts that its name may be taken to mean; none if they are too many to check."""
+    if len(family) > _MOST_NAMESAKES:
+        return []
+    if not source.label.path:
+        return family
+    ending = "/".join(source.label.path.split("/")[-2:])
+    return [other for other in family if other.label.path.endswith(ending) or ending.endswith(other.label.path)]
 
 
-def _own_repeats(lines: list[str], own: SentLines, windows: list[int], shortest: int) -> Iterator[tuple[int, int, str]]:
-    if len(windows) - len(set(windows)) < shortest - _WINDOW:
-        return
-    first = dict(zip(reversed(windows), range(len(windows) - 1, -1, -1)))
-    visible = own.lines.copy()
-    reached, first_note = 0, len(lines)
-    for at in [at for at, window in enumerate(windows) if first[window] < at - _WINDOW]:
-        if at < reached:
-            continue
-        shift, end = first[windows[at]] - at, at
-        while end < len(lines) and end + shift < at and GAP != visible[end] == visible[end + shift]:
-            end += 1
-        if end - at < shortest:
-            continue
-        reached = end
-        for start, stop in _worthwhile(lines, own, at, end, shortest, own, shift):
-            where = _where(own, start + shift, stop + shift, "this result")
-            if not (where and _pays(lines[start + 1 : stop - 1], where)):
-                continue
-            # Past a note, a reader would count matches in other lines than we do, so the first must be the one.
-            if start + shift < first_note or _is_plain_to_find(own, start + shift, stop + shift):
-                visible[start + 1 : stop - 1] = [GAP] * (stop - start - 2)
-                first_note = min(first_note, start)
-                yield start, stop, where
+def _unbroken(block: Block, numberings: Sequence[Numbering], fewest: int) -> Iterator[tuple[Block, int | None]]:
+    """Split where the text's own numbers jump, so that the first line's number gives all the others."""
+    done = block.start
+    for numbering in numberings:
+        start, end = max(numbering.start, block.start), min(numbering.end, block.end)
+        if start < end:
+            if start - done > fewest:
+                yield block._replace(start=done, end=start), None
+            if end - start > fewest:
+                yield block._replace(start=start, end=end), numbering.first - numbering.start
+            done = end
+    if block.end - done > fewest:
+        yield block._replace(start=done), None
 
 
-def _is_plain_to_find(source: SentLines, start: int, end: int) -> bool:
-    return source.is_found_by_number(start, end) or source.lines.index(source.lines[start]) == start
-
-
-def _worthwhile(
-    lines: list[str], own: SentLines, start: int, end: int, shortest: int, source: SentLines, shift: int
-) -> Iterator[tuple[int, int]]:
-    """The parts of a run that a note can stand for."""
-    while end > start and not lines[end - 1]:  # the last line, which stays, must be one that shows
+def _note(
+    own: NewText, run: Run, block: Block, offset: int | None, namesakes: list[SentLines], fewest: int
+) -> Note | None:
+    """`offset` leads from a line's place in the new text to its number there."""
+    lines, source, start, end = own.lines, run.source, block.start, block.end
+    while offset is None and end > start and not lines[end - 1]:  # the last line, which stays, must be one that shows
         end -= 1
-    if end - start < shortest or not _pays(lines[start + 1 : end - 1], ""):
-        return
-    for first, stop in own.unbroken(start, end):
-        # Without numbers only its ends locate it, so they must say something.
-        if not source.is_found_by_number(first + shift, stop + shift):
-            while first < stop and not _TELLING.search(own.lines[first]):
-                first += 1
-            while first < stop and not _TELLING.search(own.lines[stop - 1]):
-                stop -= 1
-        if stop - first >= shortest:
-            yield first, stop
+    number = source.number_of(start + run.shift, end + run.shift)
+    if number is None:
+        start, end = _by_its_ends(own, start, end, namesakes, fewest)
+    elif not all(_agrees_by_number(other, source, number, own.keys[start * KEY : end * KEY]) for other in namesakes):
+        return None
+    if end - start - 2 < fewest or (block.failures and (start > block.start or end < block.end)):
+        return None
+    what = f"{end - start - 2} lines" if offset is None else f"lines {offset + start + 1}-{offset + end - 2}"
+    where = "" if number is None else f"lines {number + 1}-{number + end - start - 2}"
+    if where == what and source.label.path:  # the name gives the read's own lines
+        where = ""
+    named = f"; the same failures: {', '.join(block.failures)}" * bool(block.failures)
+    text = note(f"{what} as {where}{where and ' '}in {source.label.name} above{named}")
+    pays = TokenCount("\n".join(lines[start + 1 : end - 1])).exceeds(count_tokens(text) + _SEAM + LEAST_GAIN)
+    return Note(start, end, text, run, number) if pays else None
 
 
-def _pays(hidden: list[str], where: str) -> bool:
-    """An estimate in tokens; the result as a whole is counted for real."""
-    return sum(map(len, map(str.strip, hidden))) / 4 + 2 * len(hidden) >= 4 + len(where) / 3.5 + _LEAST_GAIN
+def _agrees_by_number(other: SentLines, source: SentLines, number: int, keys: bytes) -> bool:
+    """A read's name gives its range of lines, so only a read of the same range can be taken for it."""
+    if other is source or (source.label.path and _extent(other) != _extent(source)):
+        return True
+    for numbering in other.numberings:
+        first, last = max(number, numbering.first), min(number + len(keys) // KEY - 1, numbering.last)
+        at, length = (numbering.start + first - numbering.first) * KEY, (last - first + 1) * KEY
+        if length > 0 and not keys.startswith(other.keys[at : at + length], (first - number) * KEY):
+            return False
+    return True
 
 
-def _where(source: SentLines, start: int, end: int, name: str) -> str:
-    """The words of a note for the lines between a run's first and last."""
-    if source.is_found_by_number(start, end):
-        first, last = source.numbers[start + 1], source.numbers[end - 2]
-        return f"as {f'line {first}' if first == last else f'lines {first}-{last}'} in {name} above"
-    if start > _FURTHEST_UNNUMBERED:
-        return ""
-    # The run's first and last line locate it, unless that pair stands earlier in the source too.
-    lines, span = source.lines, end - 1 - start
-    seen = lines.index(lines[start])
-    earlier = list(zip(lines[seen:start], lines[seen + span : end])).count((lines[start], lines[end - 1]))
-    return f"{plural(span - 1, 'line')} as in {name} above" + f", {ordinal(earlier + 1)} match" * bool(earlier)
+def _extent(source: SentLines) -> tuple[int, ...]:
+    return (source.numberings[0].first, source.numberings[-1].last) if source.numberings else ()
 
 
-def _replaced(lines: list[str], own: SentLines, notes: Iterable[tuple[int, int, str]]) -> tuple[list[str], SentLines]:
-    sent: list[str] = []
-    indexed: list[str] = []
-    numbers: list[str] = []
-    done = 0
-    for start, end, where in notes:
-        sent += (*lines[done : start + 1], note(where))
-        indexed += (*own.lines[done : start + 1], GAP)
-        numbers += (*own.numbers[done : start + 1], "")
-        done = end - 1
-    if not done:
-        return lines, own
-    return sent + lines[done:], SentLines(
-        indexed + own.lines[done:], [*numbers, *own.numbers[done:]] if own.numbers else ()
-    )
+def _by_its_ends(own: NewText, start: int, end: int, namesakes: list[SentLines], fewest: int) -> tuple[int, int]:
+    """Narrow a run until its first and last line say something, and locate it. It is empty if they never do."""
+    if sum([len(other.keys) for other in namesakes]) > _MOST_SEARCHED:
+        return start, start
+    while start < end and not _TELLING.search(own.lines[end - 1]):
+        end -= 1
+    for _ in range(_MOST_TRIES):
+        while start < end and not _TELLING.search(own.lines[start]):
+            start += 1
+        if end - start - 2 < fewest:
+            break
+        keys = own.keys[start * KEY : end * KEY]
+        if all(_ends_locate(keys, other.keys) for other in namesakes):
+            return start, end
+        start += 1
+    return start, start
+
+
+def _ends_locate(run: bytes, text: bytes) -> bool:
+    """Whether, wherever the run's first and last line stand that far apart, the run's lines are between them."""
+    first, last, at = run[:KEY], run[-KEY:], -1
+    for _ in range(_MOST_LOOKALIKES):
+        if (at := text.find(first, at + 1)) < 0:
+            return True
+        if text.startswith(last, at + len(run) - KEY) and not text.startswith(run, at):
+            return False
+    return False

@@ -30,14 +30,15 @@ def unpad(lines: list[str], command: Command, *, failure: bool) -> list[str]:
     if command.printing and not failure and all(map(_SPARSE.match, command.printing)):
         return _tab_separated(lines)
     counts = not failure and any(map(_COUNTING.match, command.parts))
-    return [_unpadded_row(line, counts) if "  " in line else line for line in lines]
+    of_git = any(part.startswith(("git ", "gh ")) for part in command.parts)
+    return [_unpadded_row(line, counts, of_git) if "  " in line else line for line in lines]
 
 
-def _unpadded_row(line: str, counts: bool) -> str:
+def _unpadded_row(line: str, counts: bool, of_git: bool) -> str:
     """Rows that are known by their shape: `ls -l`, git's diffstat, counts. Names keep their spaces."""
     if found := _LONG_LISTING.fullmatch(line):
         return f"{' '.join(found[1].split())} {found[2]}"
-    if found := _DIFFSTAT.fullmatch(line):
+    if of_git and (found := _DIFFSTAT.fullmatch(line)):
         return f"{found[1]} | {found[2]}"
     return line.lstrip(" ") if counts and _COUNT.match(line) else line
 

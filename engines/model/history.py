@@ -13,6 +13,7 @@ class History:
         self.changed: dict[int, Rewrite] = {}  # what is sent now, where that is not the original
         self.frozen: set[int] = set()
         self.aged: set[int] = set()
+        self.cold: set[int] = set()  # the lengths of the requests that found the cache expired
         self.turn_starts: list[int] = []  # where each reply of the assistant begins
         self.signed_until = 0
         self.in_reply = False
@@ -38,5 +39,7 @@ class History:
             self.changed[position] = record.rewrite
         if record.frozen:
             self.frozen.add(position)
+        if record.cold:
+            self.cold.add(position + 1)
         self.entries.append(entry)
         self.records.append(record)

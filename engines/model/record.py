@@ -10,7 +10,7 @@ from ...filters.failures import shows_failure
 from ..tools.actions import Action, argument_texts
 from .conversation import Entry
 from .raw_output import RawOutput
-from .sources import Excerpt, Label, SentLines
+from .sources import Excerpt, SentLines
 from .tokens import TokenCount
 
 
@@ -32,7 +32,6 @@ class Rewrite:
     rules: tuple[str, ...] = ()
     filter_id: str = ""
     skipped: str = ""  # why the text stays as it came
-    shortened: bool = False  # something is missing, or stands elsewhere
     raws: tuple[RawOutput, ...] = ()
     references: tuple[Reference, ...] = ()
     faults: tuple[str, ...] = ()  # stages that raised
@@ -69,13 +68,17 @@ class Record:
     triggered: bool = False
     calls: tuple[Action, ...] = ()
     action: Action | None = None  # set on a result: the call that it answers
+    beside_call: bool = False  # what the assistant says just before a call
     failed: bool = False
+    shortened: tuple[Action, ...] = ()  # the calls of whose output something is missing, or stands elsewhere
+    printed: int = 0  # the results of a batch that it holds
     asked_again: str = ""  # the filter whose shortened result this call repeats
     process_id: str = ""
     escaped: bool = False  # it came in a JSON envelope
-    sources: tuple[tuple[Label, SentLines | None], ...] = ()  # what later notes may point at
+    sources: tuple[SentLines, ...] = ()  # what later notes may point at
     excerpts: tuple[Excerpt, ...] = ()  # what its own notes point at
     frozen: bool = False  # the text is the journal's, and not what the stages would give
+    cold: bool = False  # a request that ended here found the cache expired
     checkpoint: dict[int, Rewrite] | None = None  # earlier results that are outlined from here on
     outline: Rewrite | None = None  # worked out when the result first is stale
     _failure: bool | None = None

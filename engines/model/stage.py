@@ -16,6 +16,7 @@ class StageContext:
     action: Action | None = None
     failed: bool = False
     repeatable: bool = True  # whether asking again is safe, and would print the same
+    beside_call: bool = False  # the assistant says this just before a call
 
 
 @dataclass(frozen=True, slots=True)

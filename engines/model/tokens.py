@@ -9,6 +9,7 @@ from splintr import AnyTokenizer, Tokenizer
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PIECE = 1 << 17  # the tokenizer holds the GIL, so a long text is counted in pieces and other threads get their turn
 _WORD_END = re.compile(r"[A-Za-z0-9](?=[ \n])")  # no token reaches across it, so the counts of pieces add up
+_FIRST_WORD = re.compile(r"\n([^\W\d_]++)")
 _MOST_BYTES = 4  # of a character
 
 
@@ -41,8 +42,11 @@ class TokenCount:
     def exceeds(self, tokens: int) -> bool:
         """Of a long text, this counts little more than it takes to tell."""
         text, enough = self._text, 5 * tokens + 64
-        if isinstance(text, str) and len(text) > 2 * enough and count_tokens(text[: _cut(text, enough)]) > tokens:
-            return True
+        if isinstance(text, str) and len(text) > enough:
+            if _words(text[: 3 * enough]) > tokens:
+                return True
+            if len(text) > 2 * enough and count_tokens(text[: _cut(text, enough)]) > tokens:
+                return True
         return self.tokens > tokens
 
 
@@ -60,10 +64,27 @@ def count_tokens(text: str) -> int:
     return total + _count(text[start:])
 
 
+def cost_of_parting(text: str, was: str) -> int:
+    """The tokens that are added where a line's first word had `was` before it, and now has a line break.
+
+    A word forms one piece with the character before it, so parting the two is the one way in which taking a gutter
+    or an escape off a line can add tokens.
+    """
+    if not (words := _FIRST_WORD.findall(text)):
+        return 0
+    return max(count_tokens("\n" + "\n".join(words)) - count_tokens(was + was.join(words)), 0)
+
+
 def _cut(text: str, start: int) -> int:
     """The end of the first word after `start`, or 0 if none is near."""
     found = _WORD_END.search(text, start, start + _PIECE // 2)
     return found.end() if found else 0
+
+
+def _words(text: str) -> int:
+    """Each holds the start of a token, but for a slash that joins the line before it."""
+    data = text.encode(errors="replace")
+    return len(data.split()) - data.count(b"\n/") - data.count(b"\r/")
 
 
 def _count(text: str) -> int:

@@ -4,23 +4,22 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...config.regex import AnyOf, command_pattern
-from ...config.settings import Mode, Settings, Step
+from ...config.settings import AgingConfig, Mode, Settings, Step
 from ...filters.selection import Catalogue
 from ..caveman.engine import Caveman
-from ..fold import numbers
 from ..model.stage import Stage
 from ..rtk.engine import Rtk
 from ..tools.actions import Action
 
+GUTTER_FILTER = "read-gutter"  # among `disabledFilters`, it keeps every line's number
 _HIGHEST = {"rtk": "aggressive", "caveman": "ultra"}
 
 
 @dataclass(frozen=True, slots=True)
 class ModeStages:
-    """What one mode does before and after `fold`."""
+    """What one mode does besides `fold`."""
 
     stages: tuple[Stage, ...]
-    thins_gutters: bool
     ages: bool
 
 
@@ -29,6 +28,9 @@ class CachePrices(NamedTuple):
 
     read: float
     write: float
+
+
+_USUAL_PRICES = CachePrices(AgingConfig().cache_read_price, AgingConfig().cache_write_price)
 
 
 class Policy:
@@ -41,13 +43,24 @@ class Policy:
         self.settings = settings if settings.enabled else settings.in_mode("off")
         self.catalogue = catalogue
         self.prices = prices
-        self.refers = history_stays and settings.fold_config.references
         modes: list[Mode] = [self.settings.default_mode]
         if self.settings.auto_trigger_tokens:
             modes.append(self.settings.auto_trigger_mode)
         self.modes = {mode: self._stages(mode) for mode in modes}
+        self.is_off = set(modes) == {"off"}
+        self.ages = any(stages.ages for stages in self.modes.values())
+        self.refers = history_stays and settings.fold_config.references and not self.is_off
+        self.thins = settings.fold_config.gutters and GUTTER_FILTER not in settings.rtk_config.disabled_filters
         self._excluded_tools = {name.lower() for name in settings.exclude_tools}
         self._excluded_commands = AnyOf([command_pattern(c) for c in settings.exclude_commands], ignore_case=True)
+
+    @property
+    def cache_prices(self) -> CachePrices:
+        """Each as the user has set it, else as the model has it, else the usual one."""
+        config, known = self.settings.aging_config, self.prices or _USUAL_PRICES
+        read = known.read if config.cache_read_price == _USUAL_PRICES.read else config.cache_read_price
+        write = known.write if config.cache_write_price == _USUAL_PRICES.write else config.cache_write_price
+        return CachePrices(read, write)
 
     def excludes(self, action: Action) -> bool:
         if action.tool.lower() in self._excluded_tools:
@@ -62,13 +75,11 @@ class Policy:
         steps = {"rtk": [Step(engine="rtk")], "standard": [Step(engine="caveman")]}.get(mode, [])
         if mode in ("stacked", "aggressive"):
             steps = settings.stacked_pipeline
-        stages, thins = [], False
+        stages = []
         for step in steps:
             changes = step.changes() | ({"intensity": _HIGHEST[step.engine]} if mode == "aggressive" else {})
             if step.engine == "rtk" and (rtk := settings.rtk_config.with_changes(changes)).enabled:
                 stages.append(Stage("rtk", Rtk(rtk, self.catalogue)))
-                allowed = rtk.apply_to_tool_results and self.catalogue.allowed(numbers.FILTER_ID, rtk)
-                thins |= rtk.intensity == "aggressive" and bool(allowed)
             elif step.engine == "caveman" and (caveman := settings.caveman_config.with_changes(changes)).enabled:
                 stages.append(Stage("caveman", Caveman(caveman)))
-        return ModeStages(tuple(stages), thins, ages=mode == "aggressive" and settings.aging_config.enabled)
+        return ModeStages(tuple(stages), ages=mode == "aggressive" and settings.aging_config.enabled)

@@ -4,7 +4,7 @@
 """
 
 from ..aging.savings import Savings
-from ..fold.references import SentText
+from ..fold.index import LineIndex
 from ..fold.refusals import RefusedEdits
 from ..model.calls import CallLog
 from ..model.conversation import weight
@@ -14,18 +14,21 @@ from .policy import Policy
 from .repeats import Repeats
 from .trigger import Trigger
 
+_RECORD_SIZE = 700
+_INDEX_SIZE = 4  # for each byte of a line's hash
+
 
 class ConversationState:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.history = History()
         self.entries = self.history.entries
-        self.size = 0
+        self.size = 0  # about the memory that it takes, its entries included, in characters
         self.trigger = Trigger(policy.settings.auto_trigger_tokens)
         self.calls = CallLog()
         self.repeats = Repeats()
         self.refused = RefusedEdits()
-        self.sent = SentText()
+        self.index = LineIndex()
         self.savings = Savings()
 
     def fork(self, length: int) -> ConversationState:
@@ -40,24 +43,38 @@ class ConversationState:
         """Applying a checkpoint twice does no more than applying it once."""
         self.history.age(checkpoint)
         for position in checkpoint:
-            self.sent.withdraw(position)
+            self.index.withdraw(position)
+            if action := self.history.records[position].action:
+                self.repeats.note_outlined((action, *action.batch))
 
     def append(self, record: Record) -> None:
         entry, position = record.entry, len(self.entries)
         if self.history.starts_turn(entry):
             self.calls.start_turn()
             self.repeats.start_turn()
-            self.sent.start_turn()
+            self.refused.start_turn()
         if record.checkpoint:
             self.age(record.checkpoint)
         if action := record.action:
-            self.calls.note_result(record, action)
+            self.calls.note_result(record, action, position)
             self.repeats.note_result(record, action)
             self.refused.note_result(record, action)
         elif entry.role == "assistant":
             self.calls.note_reply(record)
+            self.repeats.note_calls(record.calls)
         elif entry.role == "boundary":
-            self.sent = SentText()
-        self.sent.note(position, record)
+            self.index = LineIndex()
+        elif entry.role == "tools":
+            self.calls.note_tools(entry.text)
+        for source in record.sources:
+            self.index.add(position, source)
         self.history.append(record)
-        self.size += weight((entry,))
+        self.size += _size_of(record)
+
+
+def _size_of(record: Record) -> int:
+    entry, rewrite = record.entry, record.rewrite
+    size = _RECORD_SIZE + weight((entry,)) + (len(rewrite.text) if rewrite.text is not entry.text else 0)
+    size += sum([len(call.arguments) for call in entry.calls])  # decoded
+    size += _INDEX_SIZE * sum([len(source.keys) for source in record.sources])
+    return size + 2 * sum([len(excerpt.text) for excerpt in record.excerpts])

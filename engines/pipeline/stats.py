@@ -91,6 +91,8 @@ def _saved(rewrite: Rewrite | None) -> int:
 def _fresh_tokens_saved(outcome: PipelineResult) -> int:
     records, fresh_from = outcome.records, outcome.fresh_from
     saved = sum(_saved(outcome.changed.get(position)) for position in range(fresh_from, len(records)))
+    if records and records[-1].cold:  # all of it is new to the cache
+        return outcome.saved
     broken_at = min([fresh_from, *(min(record.checkpoint) for record in records[fresh_from:] if record.checkpoint)])
     return saved - sum(records[at].tokens - _saved(outcome.changed.get(at)) for at in range(broken_at, fresh_from))
 

@@ -1,58 +1,89 @@
 """Line-number gutters: finding one, and telling each line's number from its own bytes."""
 
 import re
-from collections.abc import Container
 from dataclasses import dataclass
-from sys import intern
+from functools import cache
+from typing import Literal, NamedTuple
 
 from .actions import Action
 
+Padding = Literal["none", "cat", "any"]
+
 # Two neighbouring lines with one separator; whether they count up is checked afterwards.
-_PAIR = re.compile(r"\n {0,8}(\d{1,9})(→|\t|: |:|\| |\||\. )[^\n]*\n(?= {0,8}(\d{1,9})\2)")
+_PAIR = re.compile(r"\n {0,8}+([0-9]{1,9})(→|\t|: |:|\| |\||\. | \| )[^\n]*\n(?= {0,8}([0-9]{1,9})\2)")
 _MOST_TRIES = 8
+_LOOKED_AT = 8000  # characters of a result that no number was asked of
 _CAT_SEPARATORS = ("\t", "→", "|")
-_CAT_WIDTH = 6
+_MOST_NUMERALS = 4000
 
 
-@dataclass(frozen=True, slots=True)
+class Numbering(NamedTuple):
+    """Lines whose numbers count up by one."""
+
+    start: int
+    end: int
+    first: int
+
+    @property
+    def last(self) -> int:
+        return self.first + self.end - self.start - 1
+
+
+@dataclass(slots=True)
 class Gutter:
     separator: str
-    numbers: list[str]  # without padding; empty for a line that has none
+    numbers: list[str]  # without padding; None or empty for a line that has none
     contents: list[str]
+    numberings: tuple[Numbering, ...]
 
 
-def gutter_of(text: str, lines: list[str], action: Action) -> Gutter | None:
-    """Unless the command asked for numbers, they may be a file's own: keys, a list. So they must look the part."""
+def gutter_of(text: str, action: Action) -> Gutter | None:
+    """Unless the call asked for numbers, they may be a file's own: keys, a list. So they must look the part."""
     command = action.command
     if command and not command.numbered:
         return None
-    if not (separator := _separator(text)):
+    asked = bool(command) and action.does("read")
+    separator = _separator(text if asked else text[:_LOOKED_AT])
+    if separator in action.gutters or (separator and asked):
+        return split_gutter(text, separator, "any")
+    if separator in ("", " | "):
         return None
-    if command and action.does("read"):
-        return split_gutter(lines, separator, range(10))
-    gutter = split_gutter(lines, separator, (_CAT_WIDTH,) if separator in _CAT_SEPARATORS else ())
-    return gutter if separator in "→\t" or 2 * gutter.numbers.count("") < len(lines) else None
+    gutter = split_gutter(text, separator, "cat" if separator in _CAT_SEPARATORS else "none")
+    return gutter if separator in "→\t" or 2 * sum(map(bool, gutter.numbers)) > len(gutter.numbers) else None
 
 
-def split_gutter(lines: list[str], separator: str, padded_to: Container[int] = ()) -> Gutter:
-    parts = [line.partition(separator) for line in lines]
-    numbers = [  # interned, since the memo keeps them and every file has the same ones
-        intern(number)
-        if found and (number := head.lstrip(" ") if len(head) in padded_to else head).isdecimal() and len(number) < 10
-        else ""
-        for head, found, _ in parts
-    ]
-    contents = [part[2] if number else line for number, part, line in zip(numbers, parts, lines)]
-    return Gutter(separator, numbers, contents)
+def split_gutter(text: str, separator: str, padding: Padding = "none") -> Gutter:
+    pieces = _line_start(separator, padding).split("\n" + text)
+    numbers = pieces[1::2]
+    return Gutter(separator, numbers, pieces[2::2], _numberings(numbers))
 
 
-def unpadded(lines: list[str], gutter: Gutter) -> list[str]:
-    """An arrow costs a token more than the tab of `cat -n`. It stays where a tab could pass for indentation."""
-    if gutter.separator == "→" and not any("\t" in line for line in lines):
-        return [
-            f"{number}\t{content}" if number else content for number, content in zip(gutter.numbers, gutter.contents)
-        ]
-    return [line.lstrip(" ") if number else line for line, number in zip(lines, gutter.numbers)]
+@cache
+def _line_start(separator: str, padding: Padding) -> re.Pattern[str]:
+    after = re.escape(separator)
+    spaces = {"none": "", "cat": rf"(?:(?=[ 0-9]{{6}}{after}) *+)?", "any": " {0,8}+"}[padding]
+    return re.compile(rf"\n(?:{spaces}([0-9]{{1,9}}+){after}|)")
+
+
+@cache
+def _numerals() -> list[str]:
+    return list(map(str, range(_MOST_NUMERALS)))
+
+
+def _numberings(numbers: list[str]) -> tuple[Numbering, ...]:
+    if not (opening := next(filter(None, numbers), "")):
+        return ()
+    start, first = numbers.index(opening), int(opening)
+    end = len(numbers) - numbers[::-1].index(next(filter(None, reversed(numbers))))
+    if numbers[start:end] == _numerals()[first : first + end - start]:  # the usual case, without a loop
+        return (Numbering(start, end, first),)
+    found: list[list[int]] = []
+    for at, number in enumerate(numbers):
+        if number and found and found[-1][1] == at and found[-1][2] + at - found[-1][0] == int(number):
+            found[-1][1] += 1
+        elif number:
+            found.append([at, at + 1, int(number)])
+    return tuple([Numbering(*each) for each in found])
 
 
 def _separator(text: str) -> str:

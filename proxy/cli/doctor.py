@@ -10,7 +10,6 @@ import click
 
 from ...config.errors import UserError
 from ...config.options import Startup, environment, load, unknown_variables
-from ...engines.fold import numbers
 from ...filters import verify
 from ..server import health
 from ..server.guard import check_exposure
@@ -98,7 +97,7 @@ async def _stored(startup: Startup) -> AsyncIterator[Finding]:
         await database.write(("UPDATE migrations SET version = version", [()]))
         yield "ok", "store", f"{'PostgreSQL' if options.database_url else options.data_dir} can be written"
     rtk = settings.rtk_config
-    for name in sorted({*rtk.enabled_filters, *rtk.disabled_filters} - {*active.catalogue.by_id, numbers.FILTER_ID}):
+    for name in sorted({*rtk.enabled_filters, *rtk.disabled_filters} - {*active.catalogue.by_id}):
         yield "note", "filters", f"the settings name the filter {name}, and there is none"
     verdict = verify(active.catalogue)
     failing = sorted({outcome.filter_id for outcome in verdict.outcomes if not outcome.passed})

@@ -112,7 +112,7 @@ def test_every_filter_has_a_capture():
 @pytest.mark.parametrize("capture", CAPTURES.values(), ids=str)
 def test_only_the_expected_filter_shortens(capture):
     result = compressed(capture, "standard")
-    if "[tersely: " in result.text:
+    if result.rules:
         assert result.filter_id == capture.filter_id
 
 

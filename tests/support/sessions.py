@@ -44,19 +44,20 @@ class Project:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.files = {}
+        self.odd_lines = self.random.choice([ODD_LINES, [line for line in ODD_LINES if "\t" not in line]])
         for path in PATHS:
-            self.files[path] = self._lines(self.random.randrange(5, 70))
+            self.files[path] = self._lines(self.random.randrange(20, 140))
 
     def _lines(self, count):
         """Fresh lines, awkward ones, and stretches copied from this file or another."""
         pick, lines = self.random, []
         while len(lines) < count:
             donor = pick.choice([lines, *self.files.values()])
-            if donor and pick.random() < 0.15:
+            if donor and pick.random() < 0.05:
                 start = pick.randrange(len(donor))
-                lines += donor[start : start + pick.randrange(3, 16)]
+                lines += donor[start : start + pick.randrange(3, 30)]
             elif pick.random() < 0.3:
-                lines.append(pick.choice(ODD_LINES))
+                lines.append(pick.choice(self.odd_lines))
             else:
                 lines.append(f"    value_{pick.randrange(30)} = transform(value, option={pick.randrange(4)})")
         return lines
@@ -89,9 +90,15 @@ class Project:
 
     def edit(self):
         path, first, last, lines = self._some()
-        new = [*lines[:1], *self._lines(self.random.randrange(1, 12)), *lines[1:][-1:]]
+        new = [*lines[:1], *self._lines(self.random.randrange(1, 30)), *lines[1:][-1:]]
         self.files[path][first - 1 : last] = new
         return Step("Edit", {"file_path": path, "old_string": "\n".join(lines), "new_string": "\n".join(new)}, "Done.")
+
+    def tweak(self):
+        """An edit that leaves every line its number, so that two reads of one range differ."""
+        path, first, _, lines = self._some()
+        new = self.files[path][first - 1] = f"    tweaked = {self.random.randrange(1000)}"
+        return Step("Edit", {"file_path": path, "old_string": lines[0], "new_string": new}, "Done.")
 
     def grep(self):
         word = self.random.choice(["value", "option=1", "return"])
@@ -122,7 +129,7 @@ class Project:
 
 
 READS = ("read_tool", "sed", "nl")
-KINDS = (*READS, *READS, "diff", "edit", "edit", "grep", "find", "api", "ci_log", "tests", "unknown_tool")
+KINDS = (*READS, *READS, "diff", "edit", "tweak", "grep", "find", "api", "ci_log", "tests", "unknown_tool")
 
 
 def session(seed, kinds):
@@ -150,4 +157,7 @@ ENVELOPES = {
 
 
 def enveloped(steps, envelope):
-    return [step._replace(output=ENVELOPES[envelope](step)) if step.tool == "bash" else step for step in steps]
+    """An envelope comes from its agent's own tool."""
+    tool = {"claude": "Bash", "codex": "exec_command"}.get(envelope, "bash")
+    wrapped = ENVELOPES[envelope]
+    return [step._replace(tool=tool, output=wrapped(step)) if step.tool == "bash" else step for step in steps]

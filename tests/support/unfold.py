@@ -1,22 +1,24 @@
 """Undoes `fold` from a request as it was sent, the way a reader would. It shares no code with the engine.
 
 A note is looked up only among lines that stand in the request, so one that points at a note fails here.
+It is looked up in every earlier text that its name fits, and must lead to the same lines wherever it leads anywhere.
 """
 
 import json
 import re
+from typing import NamedTuple
 
 from .sessions import REMINDER
 
 REFERENCE = re.compile(
-    r"\[tersely: (?:as lines? (?P<first>\d+)(?:-(?P<last>\d+))?|(?P<count>\d+) lines? as) in (?P<name>.+) above"
-    r"(?:, (?P<match>\d+)\w\w match)?\]"
+    r"\[tersely: (?:lines (?P<own>\d+)-(?P<own_last>\d+)|(?P<count>\d+) lines) as "
+    r"(?:lines (?P<first>\d+)-(?P<last>\d+) )?in (?P<name>.+?) above(?:; the same failures: (?P<failures>.+))?\]"
 )
-NAME = re.compile(
-    r"(?:your )?(?:(?P<nth>\d+)\w\w |(?P<last>last) )?(?P<verb>read|edit|output) of (?P<what>.+?)(?: \(new text\))?"
-)
+NAME = re.compile(r"(?P<verb>read of|your new text for|output of) (?P<what>.+?)(?::(?P<first>\d+)-(?P<last>\d+))?")
+SPARSE = "[tersely: only every 10th line and declarations are numbered]"
+OUTLINE = re.compile(r"\[tersely: old read of .+, lines (\d+)-(\d+)")
 SHARED_PREFIX = re.compile(r'\[tersely: the next (\d+) lines each start with "(.*)"\]')
-GUTTER = re.compile(r" *(\d+)[\t→](.*)", re.DOTALL)
+GUTTER = re.compile(r" *(\d+)([\t→])(.*)", re.DOTALL)
 
 
 def output_of(text):
@@ -24,7 +26,7 @@ def output_of(text):
     if text.startswith('{\n  "returncode"'):
         return json.loads(text)["output"]
     text = re.sub(r"\AChunk ID: .*?\nOutput:\n|\AExit code \d+\n", "", text, flags=re.DOTALL)
-    return text.removesuffix(REMINDER)
+    return text.removesuffix(REMINDER).replace("\n[tersely: JSON minified]", "")
 
 
 def _is_numbered(step):
@@ -32,41 +34,61 @@ def _is_numbered(step):
 
 
 def numbered_lines(step, text):
-    """Pairs of a number, or None, and the line's own text."""
-    matches = [(GUTTER.fullmatch(line) if _is_numbered(step) else None, line) for line in text.split("\n")]
-    return [(int(found[1]), found[2]) if found else (None, line) for found, line in matches]
+    """Pairs of a number, or None, and the line's own text. Where few lines have a number, the others are counted."""
+    sparse, pairs = text.startswith(SPARSE), []
+    lines = text.split("\n")[sparse:]
+    separator = "→" if re.match(r" *\d+→", lines[0]) else "\t"
+    for line in lines:
+        if _is_numbered(step) and (found := GUTTER.fullmatch(line)) and (not sparse or found[2] == separator):
+            pairs.append((int(found[1]), found[3]))
+        else:
+            pairs.append((pairs[-1][0] + 1 if sparse and not REFERENCE.fullmatch(line) else None, line))
+    return pairs
+
+
+class Earlier(NamedTuple):
+    verb: str
+    what: str
+    shown: list
+    whole: list  # with its own notes resolved
+
+    @property
+    def extent(self):
+        if outline := OUTLINE.match(self.shown[0][1]):
+            return outline.groups()
+        numbers = [str(number) for number, _ in self.shown if number]
+        return (numbers[0], numbers[-1]) if numbers else None
 
 
 def _label(step):
     command = step.arguments.get("command", "")
     if step.tool in ("Read", "Edit"):
-        return step.tool.lower(), step.arguments["file_path"]
+        return "read of" if step.tool == "Read" else "your new text for", step.arguments["file_path"]
     if "sed -n" in command:
-        return "read", re.search(r"/work/app/\S+", command)[0]
-    return "output", f"`{command or step.tool}`"
+        return "read of", re.search(r"/work/app/\S+", command)[0]
+    return "output of", f"`{command or step.tool}`"
 
 
-def _named(name, earlier):
-    asked = NAME.fullmatch(name)
-    fitting = [
-        (what, lines)
-        for (verb, what), lines in earlier
-        if verb == asked["verb"] and (what == asked["what"] or what.endswith("/" + asked["what"]))
+def _fitting(name, earlier):
+    return [
+        text
+        for text in earlier
+        if text.verb == name["verb"]
+        and (text.what == name["what"] or text.what.endswith("/" + name["what"]))
+        and (not name["first"] or text.extent == (name["first"], name["last"]))
     ]
-    assert len({what for what, _ in fitting}) == 1, f"{name} fits {len(fitting)} texts"
-    assert asked["nth"] or asked["last"] or len(fitting) == 1, f"{name} does not say which"
-    return fitting[int(asked["nth"] or 0) - 1][1]
 
 
-def _hidden(note, source, before, after):
-    if note["first"]:
-        wanted = range(int(note["first"]), int(note["last"] or note["first"]) + 1)
-        by_number = dict(source)
-        return [by_number[number] for number in wanted]
-    lines, count = [line for _, line in source], int(note["count"])
+def _leads_to(note, name, source, before, after):
+    """Each run of lines that the note may mean in this text."""
+    first = note["first"] or (name["first"] and note["own"])
+    count = int(note["count"] or int(note["own_last"]) - int(note["own"]) + 1)
+    if first:
+        by_number, wanted = dict(source), range(int(first), int(first) + count)
+        return {tuple(by_number[n] for n in wanted)} if all(n in by_number for n in wanted) else set()
+    lines = [line for _, line in source]
     starts = [at for at in range(len(lines) - count - 1) if (lines[at], lines[at + count + 1]) == (before, after)]
-    start = starts[int(note["match"] or 1) - 1]
-    return lines[start + 1 : start + 1 + count]
+    return {tuple(lines[start + 1 : start + 1 + count]) for start in starts}
 
 
 def _without_references(lines, earlier):
@@ -75,11 +97,14 @@ def _without_references(lines, earlier):
         if not (note := REFERENCE.fullmatch(line)):
             whole.append((number, line))
             continue
-        source = lines[:at] if note["name"] == "this result" else _named(note["name"], earlier)
-        previous, before = lines[at - 1]
-        hidden = _hidden(note, source, before, lines[at + 1][1])
-        assert not any(map(REFERENCE.fullmatch, hidden)), "a note points at a note"
-        whole += [(previous and previous + offset, text) for offset, text in enumerate(hidden, 1)]
+        name, ends = NAME.fullmatch(note["name"]), (lines[at - 1][1], lines[at + 1][1])
+        fitting = _fitting(name, earlier)
+        meant = {run for text in fitting for run in _leads_to(note, name, text.whole, *ends)}
+        assert len(meant) == 1, f"{line} may mean {len(meant)} runs of lines"
+        assert any(meant <= _leads_to(note, name, text.shown, *ends) for text in fitting), f"{line} points at a note"
+        (hidden,) = meant
+        assert len(hidden) >= 12
+        whole += [(note["own"] and int(note["own"]) + offset, text) for offset, text in enumerate(hidden)]
     return whole
 
 
@@ -117,9 +142,9 @@ def unfold(steps, sent_results):
     for step, sent in zip(steps, sent_results, strict=True):
         lines = numbered_lines(step, output_of(sent))
         whole = _without_references(lines, earlier)
-        if _label(step)[0] == "output" and not _is_numbered(step) and "git diff" not in _label(step)[1]:
+        written = [(None, line) for line in step.arguments.get("new_string", "").split("\n")]
+        earlier.append(Earlier(*_label(step), *((written, written) if step.tool == "Edit" else (lines, whole))))
+        if _label(step)[0] == "output of" and not _is_numbered(step) and "git diff" not in _label(step)[1]:
             whole = [(None, line) for line in _without_prefixes([line for _, line in whole])]
         recovered.append(whole)
-        written = step.arguments.get("new_string")
-        earlier.append((_label(step), lines if written is None else [(None, line) for line in written.split("\n")]))
     return recovered

@@ -3,13 +3,21 @@ from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from support.conversations import Step, chat_messages, numbered, read, results_of, shell, source_file
+from support.conversations import Step, chat_messages, numbered, pytest_log, read, results_of, shell, source_file
 from support.sessions import FAILURE, sessions
 from support.unfold import REFERENCE, numbered_lines, unfold
+from tersely.config.settings import Settings
 from tersely.engines import compress
 from tersely.engines.model.tokens import count_tokens
+from tersely.engines.pipeline.policy import CachePrices, Policy
+from tersely.engines.pipeline.runner import Pipeline
+from tersely.engines.pipeline.stats import stats_of
+from tersely.filters import load_filters
+from tersely.proxy.protocols import protocol_for
 
+CHAT = protocol_for("/v1/chat/completions", {})
 NEXT_TASK = {"role": "user", "content": "Thanks. Now the other thing."}
 
 
@@ -119,9 +127,9 @@ def test_what_is_never_aged(kept):
 
 
 def test_lines_that_a_kept_reference_points_at_stay():
-    part = "".join(source_file(300, "cart").splitlines(keepends=True)[100:120])
-    steps = [big_read("cart"), shell("sed -n 101,120p /work/app/copy.py", part), *idle(30)]
-    aged = results(conversation(steps[:1], steps[1:]))
+    part = "".join(source_file(300, "cart").splitlines(keepends=True)[100:150])
+    steps = [big_read("cart"), shell("sed -n 101,150p /work/app/copy.py", part), *idle(30)]
+    aged = results(conversation(steps[:1], steps[1:]), cacheWritePrice=0.5)
     assert aged[0].startswith("[tersely: old read")
     assert REFERENCE.search(aged[1])
     assert unfold(steps, aged)[1] == numbered_lines(steps[1], part)
@@ -160,19 +168,45 @@ def test_signed_history_is_not_aged_and_the_stats_say_so():
     assert stats.skipped_reasons["signed-history-not-aged"] == 40
 
 
-def test_a_read_tools_gutter_is_thinned_only_at_aggressive_and_never_where_numbers_were_asked_for():
-    text = numbered(source_file(60), 7)
-    thinned = results(chat_messages([read("a.py", text)]))[0].splitlines()[1:]
-    assert [line.partition("\t")[2] for line in thinned] == source_file(60).splitlines()
-    numbers = [line.partition("\t")[0] for line in thinned if line[0] != "\t"]
-    assert numbers == ["7", "10", "20", "30", "40", "50", "60", "66"]
-    by_line = Step("edit", {"path": "b.py", "start_line": 1, "new_text": "x"}, "Done.")
-    for steps, chosen in [
-        ([read("a.py", text)], {"defaultMode": "stacked"}),
-        ([read("a.py", text)], {**aggressive(), "rtkConfig": {"disabledFilters": ["read-gutter"]}}),
-        ([shell("cat -n a.py", text)], aggressive()),
-        ([by_line, read("a.py", text)], aggressive()),
-        ([Step("str_replace_editor", {"command": "view", "path": "a.py"}, text)], aggressive()),
-    ]:
-        lines = compress(chat_messages(steps), chosen).messages[-1]["content"].splitlines()
-        assert [line.partition("\t")[0] for line in lines] == [str(n) for n in range(7, 67)]
+def run(messages, *, prices=None, cold=(), pipeline=None, policy=None, **aging):
+    policy = policy or Policy(Settings.parse(aggressive(**aging)), load_filters(), prices=prices)
+    entries = [slot.entry for message in messages for slot in CHAT.slots(message)]
+    return (pipeline or Pipeline()).run(entries, policy, cold=frozenset(cold))
+
+
+def test_the_models_prices_count_unless_the_user_has_set_others():
+    messages = conversation([big_read("cart")], idle(40))
+    assert "old read" in run(messages).text(2)
+    assert "old read" not in run(messages, prices=CachePrices(0.001, 2)).text(2)
+    assert "old read" in run(messages, prices=CachePrices(0.001, 2), cacheReadPrice=0.2).text(2)
+
+
+def test_a_cold_turn_takes_a_checkpoint_that_would_not_pay_otherwise_and_it_stays():
+    messages, free_reads = conversation([big_read("cart")], idle(40)), CachePrices(0, 2)
+    assert "old read" not in run(messages, prices=free_reads).text(2)
+    result = run(messages, prices=free_reads, cold=[40])
+    assert "old read" in result.text(2)
+    assert [at for at, record in enumerate(result.records) if record.checkpoint] == [39]
+    assert stats_of(run(messages[:40], prices=free_reads, cold=[40]), 0).fresh_tokens_saved > 0
+
+
+@settings(max_examples=15)
+@given(sessions(("sed", "nl", "grep", "tests"), longest=20), st.lists(st.sets(st.integers(1, 45)), max_size=4))
+def test_cold_turns_give_the_same_with_a_memo_as_without(steps, colds):
+    policy = Policy(Settings.parse(aggressive(keepTurns=1, keepReadTurns=2)), load_filters())
+    pipeline, messages = Pipeline(), chat_messages(steps)
+    for cold in colds:
+        warm, fresh = (
+            run(messages, cold=cold, policy=policy, pipeline=pipeline),
+            run(messages, cold=cold, policy=policy),
+        )
+        assert [warm.text(at) for at in range(len(warm.records))] == [
+            fresh.text(at) for at in range(len(fresh.records))
+        ]
+
+
+def test_an_outlined_run_comes_back_whole():
+    tests = shell("pytest -v", pytest_log(150).replace("collected", LONG + "collected"))
+    aged = results(chat_messages([big_read("pay"), tests, Step("Edit", {"file_path": "a"}, "Done."), *idle(40), tests]))
+    assert aged[1].startswith("[tersely: old output")
+    assert aged[-1] == tests.output

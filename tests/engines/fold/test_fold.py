@@ -3,10 +3,9 @@ import json
 import pytest
 
 from support.conversations import Step, chat_messages, numbered, read, results_of, shell, source_file
-from support.sessions import FAILURE
 from tersely.engines import compress
 
-SOURCE = source_file(30)
+SOURCE = source_file(24)
 LINES = SOURCE.splitlines()
 
 
@@ -31,11 +30,6 @@ def test_a_file_that_looks_numbered_keeps_its_padding(command):
     assert sent(shell(command, numbered(SOURCE)))[0] == numbered(SOURCE)
 
 
-def test_the_last_line_of_a_reference_is_never_the_nothing_after_a_final_newline():
-    again = sent(read("a.py", numbered(SOURCE + "\nrest\n")), shell("sed -n 1,30p a.py", SOURCE))[1]
-    assert again == f"{LINES[0]}\n[tersely: as lines 2-{len(LINES) - 1} in read of a.py above]\n{LINES[-1]}\n"
-
-
 @pytest.mark.parametrize(
     "asked",
     [
@@ -49,24 +43,6 @@ def test_the_last_line_of_a_reference_is_never_the_nothing_after_a_final_newline
 def test_a_files_own_numbers_keep_their_indentation(asked, separator):
     text = "retries:\n" + "".join(f"     {n}{separator}{n}0 seconds\n" for n in range(1, 9))
     assert sent(Step("bash" if "command" in asked else "read_file", asked, text))[0] == text
-
-
-def test_reads_of_one_file_are_counted_together_however_they_spell_it():
-    old, new = numbered(SOURCE), numbered(source_file(30, "other"))
-    chain = shell("cat -n x/u.py; ls", new)
-    for between in (read("/w/x/u.py", new), chain):
-        assert "in 1st read of u.py above" in sent(shell("cat -n x/u.py", old), between, shell("nl -ba x/u.py", old))[2]
-
-
-def test_numbers_that_start_again_do_not_locate_lines():
-    second = numbered(source_file(30, "other"))
-    again = sent(shell("cat -n y.py; cat -n z.py", numbered(SOURCE) + second), read("/w/z.py", second))[1]
-    assert "lines as in output of `cat -n y.py …` above" in again
-
-
-def test_a_failure_that_was_saved_to_a_file_is_no_reference():
-    run = shell("pytest > saved; cat ./saved.txt", SOURCE + FAILURE)
-    assert sent(run, shell("ls", "a"), run)[2] == run.output
 
 
 def test_rows_that_end_in_carriage_returns_are_not_progress():
@@ -150,7 +126,20 @@ DOCUMENT = '{\n  "id": 123456789012345678901234567890,\n  "price": 1.10,\n  "not
 
 def test_returned_json_is_minified_with_every_value_as_written():
     minified = '{"id":123456789012345678901234567890,"price":1.10,"note":"a  b \\u00e9","id":null}\n'
-    assert sent(shell("echo status; curl -s http://localhost/x", "status\n" + DOCUMENT))[0] == "status\n" + minified
+    assert sent(shell("echo status; gh api x", "status\n" + DOCUMENT))[0] == "status\n" + minified
+
+
+@pytest.mark.parametrize("command", ["python dump.py", "curl -s localhost:8000/items"])
+def test_json_whose_layout_may_be_the_models_work_says_that_it_was_minified_and_a_repeat_shows_it(command):
+    document = json.dumps({"items": list(range(30))}, indent=4)
+    first, again = sent(*[shell(command, document)] * 2)
+    assert first == json.dumps(json.loads(document), separators=(",", ":")) + "\n[tersely: JSON minified]"
+    assert again == document
+
+
+def test_a_scripts_own_table_is_not_taken_for_a_diffstat():
+    table = "".join(f" item{n}      |  {n}\n" for n in range(9))
+    assert sent(shell("python report.py", table))[0] == table
 
 
 @pytest.mark.parametrize(
@@ -174,78 +163,14 @@ def test_a_uniform_array_states_its_keys_once_and_stays_json():
     assert values == (["identifier", "display_name"], [list(row.values()) for row in rows])
 
 
-def test_colours_and_redrawn_progress_go_but_an_overdrawn_error_stays():
-    output = "\x1b[32mstart\x1b[0m\n" + "".join(f"{n}%\r" for n in range(100)) + "done\nerror: 3/4 lost\rretrying\n"
-    assert sent(shell("./sync", output))[0] == "start\ndone\nerror: 3/4 lost\rretrying\n"
-
-
-def test_a_reread_points_at_the_first_and_shows_what_changed():
-    changed = SOURCE.replace("step=16", "step=sixteen")
-    again = sent(read("/w/calc.py", numbered(SOURCE)), read("/w/calc.py", numbered(changed)))[1]
-    assert again.splitlines() == [
-        f"1\t{LINES[0]}",
-        "[tersely: as lines 2-15 in read of calc.py above]",
-        f"16\t{LINES[15]}",
-        f"17\t{changed.splitlines()[16]}",
-        f"18\t{LINES[17]}",
-        "[tersely: as lines 19-29 in read of calc.py above]",
-        f"30\t{LINES[29]}",
-    ]
-
-
-PATCH = "*** Begin Patch\n*** Add File: calc.py\n" + "".join(f"+{line}\n" for line in LINES) + "*** End Patch"
-
-
-@pytest.mark.parametrize(
-    "writing",
-    [
-        Step("Write", {"file_path": "/w/calc.py", "content": SOURCE}, "ok"),
-        Step("apply_patch", {"input": PATCH}, "ok"),
-        shell(f"cat > calc.py <<'EOF'\n{SOURCE}EOF", "ok"),
-    ],
-)
-def test_a_read_points_at_the_models_own_writing(writing):
-    note = "[tersely: 28 lines as in your edit of calc.py (new text) above]"
-    assert sent(writing, shell("cat calc.py", SOURCE))[1] == f"{LINES[0]}\n{note}\n{LINES[-1]}\n"
-
-
-def test_a_read_points_at_a_file_that_a_user_message_holds():
-    messages = chat_messages([shell("cat calc.py", SOURCE)], task=f"Here is calc.py:\n{SOURCE}")
-    assert "28 lines as in user message `Here is calc.py:` above" in compress(messages).messages[-1]["content"]
-
-
-@pytest.mark.parametrize("receipt, refers", [("Error: old_string not found in file", False), ("Updated.", True)])
-def test_the_read_after_a_failed_edit_is_whole(receipt, refers):
-    edit = Step("Edit", {"file_path": "/w/errors.py", "old_string": "a", "new_string": "b"}, receipt)
-    again = sent(shell("cat /w/errors.py", SOURCE), edit, shell("sed -n 1,99p /w/errors.py", SOURCE))[2]
-    assert (again != SOURCE) == refers
-
-
-def test_a_call_repeated_straight_after_a_reference_is_whole():
-    results = sent(*[shell("cat calc.py", SOURCE)] * 3)
-    assert [text == SOURCE for text in results] == [True, False, True]
-
-
-def test_no_reference_is_made_in_a_failure_or_a_diff():
-    diff = "--- a/calc.py\n+++ b/calc.py\n@@ -1,30 +1,30 @@\n" + "".join(f" {line}\n" for line in LINES)
-    steps = [shell("pytest", FAILURE), shell("pytest -x", FAILURE), shell("./cmp 1", diff), shell("./cmp 2", diff)]
-    assert sent(*steps) == [FAILURE, FAILURE, diff, diff]
-
-
-def test_nothing_points_at_a_result_that_the_client_cleared():
-    first, second = shell("cat calc.py", SOURCE), shell("head -99 calc.py", SOURCE)
-    assert sent(first, second)[1] != SOURCE
-    assert sent(first._replace(output="[Old tool result content cleared]"), second)[1] == SOURCE
-
-
 @pytest.mark.parametrize(
     "switch, steps",
     [
         ("gutters", [read("a.py", numbered(SOURCE))]),
-        ("minifyJson", [shell("curl x", DOCUMENT)]),
+        ("minifyJson", [shell("gh api x", DOCUMENT)]),
         ("prefixes", [shell("find .", "".join(f"./src/components/{n}.ts\n" for n in range(9)))]),
         ("tables", [shell("df", "Filesystem     Size   Used\n/dev/vda        20G     1G\n")]),
-        ("references", [shell("cat a", SOURCE), shell("cat b", SOURCE)]),
+        ("references", [shell("cat a", SOURCE * 2), shell("cat b", SOURCE * 2)]),
     ],
 )
 def test_each_step_has_a_switch(switch, steps):

@@ -1,10 +1,12 @@
 import pytest
 
-from support.conversations import Step, chat_messages, pytest_log, read, shell
+from support.conversations import Step, chat_messages, pytest_log, read, results_of, shell
 from tersely.config.errors import InvalidInput
 from tersely.config.settings import Settings
 from tersely.engines import compress
 
+STANDARD = {"defaultMode": "standard"}
+ON_RESULTS = STANDARD | {"cavemanConfig": {"compressRoles": ["tool"]}}
 PROSE = (
     "I looked at the code in order to find the cause. Basically, the loader reads the file twice, and it is "
     "important to note that the second read does not use the cache. Please check the loader before the release."
@@ -42,14 +44,39 @@ def test_bad_input_names_its_field():
         (Step("Skill", {"skill": "x"}, PROSE), False),
     ],
 )
-def test_caveman_condenses_a_report_but_no_file_output_or_instruction(step, condensed):
-    assert (compress(chat_messages([step]), {"defaultMode": "standard"}).messages[-1]["content"] != PROSE) == condensed
+def test_caveman_condenses_a_report_only_on_request_and_no_file_output_or_instruction(step, condensed):
+    step = step._replace(output=" ".join([PROSE] * 3))
+    assert compress(chat_messages([step]), STANDARD).messages[-1]["content"] == step.output
+    assert (compress(chat_messages([step]), ON_RESULTS).messages[-1]["content"] != step.output) == condensed
 
 
-def test_the_models_own_replies_keep_their_articles_and_a_users_words_change_only_on_request():
-    messages = [{"role": "user", "content": PROSE}, {"role": "assistant", "content": PROSE}]
-    user, assistant = compress(messages, {"defaultMode": "standard"}).messages
+def test_a_condensed_report_says_so_and_its_repeat_is_exact_even_after_an_edit():
+    report = Step("webfetch", {"url": "https://example.com/terms"}, " ".join([PROSE] * 3))
+    edit = Step("Edit", {"file_path": "a.py"}, "Done.")
+    first, _, again = results_of({"messages": compress(chat_messages([report, edit, report]), ON_RESULTS).messages})
+    assert first.endswith("\n[tersely: wording condensed; repeat the call for the exact text]")
+    assert again == report.output
+
+
+def test_a_remark_beside_a_call_keeps_its_articles_and_a_users_words_change_only_on_request():
+    messages = chat_messages([shell("ls", "a", said=PROSE)], task=PROSE)
+    user, assistant, _ = compress(messages, STANDARD).messages
     assert user["content"] == PROSE != assistant["content"]
     assert assistant["content"].count(" the ") == PROSE.count(" the ")
-    user, assistant = compress(messages, {"defaultMode": "standard", "cavemanConfig": {"compressRoles": ["user"]}})[0]
+    user, assistant, _ = compress(messages, STANDARD | {"cavemanConfig": {"compressRoles": ["user"]}}).messages
     assert assistant["content"] == PROSE != user["content"]
+
+
+def test_an_answer_or_a_draft_keeps_its_words():
+    answer = [{"role": "user", "content": "Draft it."}, {"role": "assistant", "content": PROSE}]
+    assert compress(answer, STANDARD).messages == answer
+    for draft in (f"Here is my draft\n\n{PROSE}", f"I would write: {PROSE}"):
+        beside = chat_messages([shell("ls", "a", said=draft)])
+        assert compress(beside, STANDARD).messages == beside
+
+
+def test_the_same_words_are_a_remark_or_an_answer_whichever_the_memo_has_seen():
+    remark = chat_messages([shell("ls", "a", said=PROSE)], task="Look twice.")
+    answer = [remark[0], {"role": "assistant", "content": PROSE}, {"role": "user", "content": "Go on."}]
+    said = [compress(each, STANDARD).messages[1]["content"] for each in (remark, answer, answer[:2], remark)]
+    assert [text == PROSE for text in said] == [False, True, True, False]

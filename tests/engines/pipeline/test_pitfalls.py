@@ -11,6 +11,7 @@ from tersely.engines import compress, compress_output
 
 STACKED = {"defaultMode": "stacked"}
 AGGRESSIVE = {"defaultMode": "aggressive", "autoTriggerMode": "aggressive"}
+MINIFIED = "\n[tersely: JSON minified]"
 NESTED = "a = {\r\n\t'é': [  \r\n\r\n\r\n\r\n" + "\t\t\t}  # the end of one of the nested tables\r\n" * 6 + "\x1b[0m"
 
 
@@ -66,7 +67,7 @@ def test_search_hits_keep_their_file_line_and_text():
 @pytest.mark.parametrize("command", ["curl -s localhost/items", "./export", "docker logs api", "npm run export"])
 def test_json_keeps_every_key_and_value(command, settings):
     document = {"count": 200, "url": "https://a.example/" + "x" * 900, "items": ["10:00:00 is the same value"] * 200}
-    assert json.loads(seen(command, json.dumps(document, indent=2), settings)) == document
+    assert json.loads(seen(command, json.dumps(document, indent=2), settings).removesuffix(MINIFIED)) == document
 
 
 @pytest.mark.parametrize("intensity", ["standard", "aggressive"])

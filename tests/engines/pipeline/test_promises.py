@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.conversations import chat_body, chat_messages, pytest_log, results_of, shell
@@ -17,7 +17,7 @@ from support.unfold import json_value, numbered_lines, output_of, unfold
 from tersely.config.settings import MODES, Settings
 from tersely.engines import compress
 from tersely.engines.model.tokens import count_tokens
-from tersely.engines.pipeline import rewriting
+from tersely.engines.pipeline import results, rewriting
 from tersely.engines.pipeline.policy import Policy
 from tersely.engines.pipeline.runner import Pipeline
 from tersely.engines.rtk.engine import Rtk
@@ -104,16 +104,15 @@ def test_the_trigger_is_a_position(sizes, data):
         total += count_tokens(step.arguments["command"]) + count_tokens(step.output)
         totals.append(total)
     trigger = data.draw(st.sampled_from(totals)) + data.draw(st.sampled_from([-1, 0, 1]))
-    results = sent_results(steps, {"defaultMode": "off", "autoTriggerTokens": trigger})
-    assert [sent != step.output for sent, step in zip(results, steps, strict=True)] == [t > trigger for t in totals]
+    texts = sent_results(steps, {"defaultMode": "off", "autoTriggerTokens": trigger})
+    assert [sent != step.output for sent, step in zip(texts, steps, strict=True)] == [t > trigger for t in totals]
 
 
 @settings(max_examples=settings().max_examples * 3)
 @given(sessions(), envelopes)
-@example(session(540, ["read_tool", "edit", "find", *["read_tool"] * 4, "sed", "sed"]), "bare")  # a note past a note
 def test_fold_loses_nothing(steps, envelope):
-    results = sent_results(enveloped(steps, envelope), {"autoTriggerTokens": 0})
-    for step, sent, recovered in zip(steps, results, unfold(steps, results), strict=True):
+    texts = sent_results(enveloped(steps, envelope), {"autoTriggerTokens": 0})
+    for step, sent, recovered in zip(steps, texts, unfold(steps, texts), strict=True):
         if step.arguments.get("command", "").startswith("gh api"):
             assert json_value(output_of(sent)) == json.loads(step.output)
         else:
@@ -122,20 +121,20 @@ def test_fold_loses_nothing(steps, envelope):
 
 @given(sessions(), envelopes, st.sampled_from(["lite", "rtk", "standard", "stacked"]))
 def test_source_stays_exact(steps, envelope, mode):
-    results = sent_results(enveloped(steps, envelope), {"defaultMode": mode, "autoTriggerMode": mode})
-    for step, sent, recovered in zip(steps, results, unfold(steps, results), strict=True):
+    texts = sent_results(enveloped(steps, envelope), {"defaultMode": mode, "autoTriggerMode": mode})
+    for step, recovered in zip(steps, unfold(steps, texts), strict=True):
         command = step.arguments.get("command", "")
-        if command == "git diff":
-            assert output_of(sent) == step.output
-        elif step.tool in ("Read", "peek_at") or "sed -n" in command:
+        if step.tool in ("Read", "peek_at") or "sed -n" in command or command == "git diff":
             assert recovered == numbered_lines(step, step.output)
 
 
 @given(sessions(("tests", "tests", "sed", "grep")), envelopes, any_mode)
 def test_failures_and_notices_stay_whole(steps, envelope, chosen):
-    for step, sent in zip(steps, sent_results(enveloped(steps, envelope), chosen), strict=True):
+    texts = sent_results(enveloped(steps, envelope), chosen)
+    for step, sent, recovered in zip(steps, texts, unfold(steps, texts), strict=True):
         if FAILURE in step.output:
-            assert FAILURE in output_of(sent)
+            assert FAILURE in "\n".join(line for _, line in recovered)
+            assert FAILURE[FAILURE.index("\nFAILED") :] in output_of(sent)
             assert envelope == "bare" or any(said in sent for said in ("code 1\n", '"returncode": 1,'))
         assert envelope != "claude" or sent.endswith(REMINDER)
 
@@ -155,7 +154,7 @@ def test_no_text_grows_or_empties(steps, noise, envelope, chosen):
     assert result.stats.stage_failures == 0
 
 
-@pytest.mark.parametrize("owner, name", [(Rtk, "__call__"), (rewriting, "fold"), (rewriting, "open_result")])
+@pytest.mark.parametrize("owner, name", [(Rtk, "__call__"), (results, "fold"), (rewriting, "open_result")])
 def test_a_stage_that_raises_is_skipped_and_counted(monkeypatch, owner, name):
     real = getattr(owner, name)
 

@@ -15,8 +15,9 @@ WAITING = "waiting for the database to accept connections\n"
 
 
 def test_minimal_removes_escapes_and_folds_repeats_only():
-    text = "\x1b[32m" + pytest_log() + WAITING * 4
-    expected = pytest_log() + WAITING + "[tersely: line above repeated 3 more times]\n"
+    text = "\x1b[32m" + pytest_log() + WAITING * 9
+    expected = pytest_log() + WAITING + "[tersely: line above repeated 8 more times]\n"
+    expected += "[tersely: colours removed; rerun with `# tersely:raw` to see all]\n"
     assert rtk(text, "pytest -v", intensity="minimal").text == expected
     assert rtk(service_log(), LOGS, intensity="minimal", enableGrouping=True).text == service_log()
 

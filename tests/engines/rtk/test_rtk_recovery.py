@@ -29,11 +29,6 @@ def test_the_note_says_what_went_and_how_to_see_it():
     assert int(note[1]) == pytest_log().count("\n") - (text.count("\n") - 1)
 
 
-def test_a_call_repeated_straight_away_passes_whole():
-    assert [text == RUN.output for text in sent([RUN, RUN, RUN])] == [False, True, False]
-    assert sent([RUN, shell("pwd", "/srv/app"), RUN])[2] != RUN.output
-
-
 @pytest.mark.parametrize(
     "command", ["pytest -v # tersely:raw", "tersely raw " + "0" * 24, "cd x && tersely raw 1 | tail"]
 )

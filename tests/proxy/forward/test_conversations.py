@@ -10,7 +10,7 @@ from support.wire import CHAT, MESSAGES, PLAN, READ, RESPONSES, TEST_RUN, each_p
 from tersely.proxy.forward.texts import TextStage
 
 MARKER = {"type": "ephemeral", "ttl": "1h"}
-READ_AGAIN = shell("sed -n 10,50p /app/calc.py", "".join(source_file().splitlines(keepends=True)[9:50]))
+READ_AGAIN = shell("sed -n 10,60p /app/calc.py", "".join(source_file().splitlines(keepends=True)[9:60]))
 IMAGE = "data:image/png;base64,iVBORw0KGgo="
 
 

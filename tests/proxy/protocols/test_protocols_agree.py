@@ -19,7 +19,7 @@ STEPS = [
     shell(
         "python -m pytest -v tests", pytest_log(140), said="Sure! Let me just run the tests again in order to check."
     ),
-    shell("sed -n 10,50p /app/calc.py", "".join(source_file().splitlines(keepends=True)[9:50])),
+    shell("sed -n 10,60p /app/calc.py", "".join(source_file().splitlines(keepends=True)[9:60])),
 ]
 
 
@@ -33,6 +33,6 @@ async def test_one_conversation_in_three_protocols_yields_the_same_texts(proxy, 
     ]
     chat, responses, messages = (results_of(received.json) for received in upstream.received)
     assert chat == responses == messages
-    assert "as lines 11-49 in read of calc.py above" in chat[3]
+    assert "as lines 11-59 in read of app/calc.py:1-60 above" in chat[3]
     assert ["PASSED" in chat[0], "PASSED" in chat[2]] == [trigger > 1, trigger > 4500]
     assert len({reply.headers["x-tersely-compression"] for reply in replies}) == 1

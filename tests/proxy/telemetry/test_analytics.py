@@ -34,7 +34,7 @@ async def row(proxy):
 
 
 async def test_the_figures_equal_what_the_upstream_received(either_proxy, upstream):
-    proxy, steps = either_proxy, [suite(1), shell("widget", WIDGET_OUTPUT), suite(2), suite(2)]
+    proxy, steps = either_proxy, [suite(1), shell("widget run", WIDGET_OUTPUT), suite(2), suite(2)]
 
     async def answer(request, body):
         if json.loads(body)["model"] == "busy":

@@ -13,7 +13,7 @@ async def test_the_defaults(proxy):
         "enabled": True,
         "defaultMode": "lite",
         "autoTriggerMode": "stacked",
-        "autoTriggerTokens": 32000,
+        "autoTriggerTokens": 4000,
         "stackedPipeline": [{"engine": "rtk", "intensity": "standard"}, {"engine": "caveman", "intensity": "full"}],
         "excludeTools": [],
         "excludeCommands": [],

@@ -21,7 +21,7 @@ from support.conversations import (
 )
 from support.servers import ANTHROPIC, TERSELY, clean_environment
 from tersely.engines.model.tokens import count_tokens
-from tersely.engines.tools.actions import action_of
+from tersely.engines.tools.actions import argument_texts
 from tersely.proxy.cli import main
 from tersely.proxy.protocols import protocol_for
 
@@ -31,13 +31,13 @@ STEPS = [
     shell("true", ""),
     shell("cat app.py", source_file()),
 ]
-# Reads are folded, and the output of a script goes stale.
+# Reads are folded, and the output of a command goes stale.
 LONG = STEPS + [
     step
     for n in range(20)
     for step in (
         read(f"m{n}.py", numbered(source_file(30, f"part{n}"))),
-        shell(f"./dump {n}", source_file(110 + 300 * (n % 9 == 8), f"dump{n}")),
+        shell(f"git log -{n}", source_file(110 + 300 * (n % 9 == 8), f"dump{n}")),
     )
 ]
 FRAMING = 4
@@ -90,7 +90,7 @@ def signed_body(steps):
 
 
 def size_of(entry):
-    texts = [text for call in entry.calls for text in action_of(call.name, call.arguments).texts] or [entry.text]
+    texts = [text for call in entry.calls for text in argument_texts(call.arguments)] or [entry.text]
     return count_tokens("\n".join(texts)) + FRAMING
 
 
@@ -396,11 +396,11 @@ def test_nothing_is_stored(save, data_dir, monkeypatch):
 
 def test_the_diff_shows_each_change_once_and_no_control_character(save):
     noisy = "\x1b]0;title\x07\x1b[31mred\x1b[0m \x9b2J \u202e \ud800 \x08\r\n" * 5
-    path = save("a\x1b[2J.jsonl", turns(chat_body, [*STEPS, shell("./paint \x1b[5m", noisy)]))
+    path = save("a\x1b[2J.jsonl", turns(chat_body, [*STEPS, shell("ls \x1b[5m", noisy)]))
     output = run(path, "--diff", "--mode", "rtk").stdout
     assert output.count("bash pytest -v") == output.count("-tests/test_app.py::test_case_7 PASSED") == 1
     assert r"-\x1b]0;title\x07\x1b[31mred\x1b[0m \x9b2J \u202e \ud800 \x08\r" in output
-    assert r"a\x1b[2J.jsonl: bash ./paint \x1b[5m" in output
+    assert r"a\x1b[2J.jsonl: bash ls \x1b[5m" in output
     assert output.replace("\n", "").replace("\t", "").isprintable()
 
 
