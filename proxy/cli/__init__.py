@@ -11,7 +11,8 @@ from ...config.errors import UserError
 COMMANDS = {
     "serve": "Start the proxy.",
     "wrap": "Run an agent through a proxy of its own.",
-    "stats": "Show what was saved.",
+    "stats": "Show what was spent and saved.",
+    "keys": "Show what each key spent, and name keys.",
     "dashboard": "Open the dashboard, signed in.",
     "replay": "Show what tersely would have saved on recorded conversations.",
     "compress": "Compress one command's output.",

@@ -1,38 +1,50 @@
-"""The one query module behind the analytics route, `tersely stats`, the dashboard and /metrics.
+"""The report behind the analytics route, `tersely stats` and the dashboard.
 
-Three figures stay apart: tokens that we removed, usage that the provider reported, and an estimate of money.
+Three kinds of figure stay apart: money, tokens that we removed, and usage that the provider reported.
 """
 
 import asyncio
-import time
-from collections.abc import Iterable
-from typing import Literal, get_args
 
+from pydantic import Field
+
+from ...config.cache import CacheConfig
 from ...config.model import Report
 from ...engines.pipeline.stats import percent
 from ..store.database import Database
-from ..store.expiry import DAY
+from .key_names import key_names
+from .money import Money, money_of, savings_of, spend_of
+from .periods import Period, Since
 from .prices import prices_of
-from .rows import RequestRow
-from .totals import HOUR, LONGEST_PERIOD_DAYS, SUMS, UNITS_A_DOLLAR, Totals
+from .rows import Savings, Spend
+from .sums import StoredTotals, Sums, added_up, summed
+from .totals import Totals
 
-Since = Literal["24h", "7d", "30d", "all"]
-PERIODS: tuple[Since, ...] = get_args(Since)
-_DAYS = {"7d": 7, "30d": LONGEST_PERIOD_DAYS}
+_DIMENSIONS = (
+    *("mode", "combo", "project", "agent", "key", "engine", "filter"),
+    *("status", "refresh", "miss", "asked-again", "unfiltered"),
+)
 _MOST_PROGRAMS = 20
 
-ByModel = dict[str, Totals]
 
-
-class Share(Report):
+class Removed(Report):
     requests: int
     original_tokens: int
     tokens_saved: int
-    estimated_usd_saved: float | None  # over the models whose price is known; None if there is none
+    estimated_usd_saved: float | None = Field(description="Over the requests whose cost is known; null if none is.")
 
 
-class Bucket(Share):
+class Subtotal(Removed):
+    money: Money | None
+
+
+class Bucket(Subtotal):
     start: int
+
+
+class Misses(Report):
+    misses: int
+    tokens: int = Field(description="Those that had been cached, and were billed as new.")
+    spent: float
 
 
 class RealUsage(Report):
@@ -52,113 +64,133 @@ class Unfiltered(Report):
 
 class Analytics(Report):
     since: Since
-    total_requests: int
+    start: int = Field(description="When the period began, in seconds since 1970.")
+    total_requests: int = Field(description="The clients' own, without refreshes.")
     failed_requests: int
+    refreshes: int = Field(description="Requests that tersely sent, to keep a cache entry alive.")
+    money: Money | None = Field(description="Over the requests whose cost is known; null if none is.")
+    spent_by_cause: Spend
+    saved_by_lever: Savings
+    misses_by_cause: dict[str, Misses]
+    unpriced_requests: int = Field(description="Answered, but with no usage stated or no price known.")
+    unpriced_models: list[str]
+    estimated_usd_saved: float | None
     total_original_tokens: int
     total_tokens_saved: int
-    avg_savings_pct: float
+    avg_savings_pct: float = Field(description="Of tokens. `money.savedPct` is the share of the invoice.")
     avg_duration_ms: float
     real_usage: RealUsage
-    estimated_usd_saved: float | None
-    unpriced_models: list[str]
     bucket_seconds: int
     by_time: list[Bucket]
-    by_mode: dict[str, Share]
-    by_model: dict[str, Share]
-    by_combo: dict[str, Share]
-    by_engine: dict[str, Share]
-    by_filter: dict[str, Share]
+    by_model: dict[str, Subtotal]
+    by_project: dict[str, Subtotal]
+    by_agent: dict[str, Subtotal]
+    by_key: dict[str, Subtotal]
+    key_names: dict[str, str]
+    by_mode: dict[str, Subtotal]
+    by_combo: dict[str, Subtotal]
+    by_engine: dict[str, Removed]
+    by_filter: dict[str, Removed]
     by_status: dict[str, int]
     asked_again: dict[str, int]
     unfiltered_programs: list[Unfiltered]
 
 
-async def totals_since(database: Database, start: int) -> dict[str, dict[str, ByModel]]:
-    """By dimension, then name, then model."""
-    query = f"SELECT dimension, name, model, {SUMS} FROM totals WHERE hour >= $1 GROUP BY 1, 2, 3"
-    found: dict[str, dict[str, ByModel]] = {}
-    for dimension, name, model, *amounts in await database.fetch(query, start):
-        found.setdefault(dimension, {}).setdefault(name, {})[model] = Totals(*amounts)
-    return found
+async def analytics(database: Database, period: Period, config: CacheConfig) -> Analytics:
+    stored = StoredTotals(database, period.start, config)
+    sums = {dimension: await stored.by_name(dimension) for dimension in _DIMENSIONS}
+    sums["model"] = await stored.by_model()
+    return await asyncio.to_thread(_report, period, sums, await stored.by_slot(), await key_names(database), config)
 
 
-async def analytics(database: Database, since: Since) -> Analytics:
-    """A period is made of whole hours (`24h`) or whole UTC days, the current one included."""
-    step = HOUR if since == "24h" else DAY
-    start = 0 if since == "all" else (int(time.time()) // step - _DAYS.get(since, 24) + 1) * step
-    query = f"""SELECT hour / {step} * {step}, model, {SUMS} FROM totals
-        WHERE dimension = 'mode' AND hour >= $1 GROUP BY 1, 2"""
-    by_time: dict[int, ByModel] = {}
-    for bucket, model, *amounts in await database.fetch(query, start):
-        by_time.setdefault(bucket, {})[model] = Totals(*amounts)
-    return await asyncio.to_thread(_report, since, step, by_time, await totals_since(database, start))
-
-
-async def recent_requests(database: Database, limit: int) -> list[RequestRow]:
-    rows = await database.fetch("SELECT stats FROM requests ORDER BY id DESC LIMIT $1", limit)
-    return [RequestRow.model_validate_json(stats) for (stats,) in rows]
-
-
-def summed(parts: Iterable[Totals]) -> Totals:
-    return Totals(*map(sum, zip(*parts)))
-
-
-def _money(by_model: ByModel) -> float | None:
-    totals = summed(by_model.values())
-    return round(sum(totals[-5:]) / UNITS_A_DOLLAR, 6) if totals.priced else None
-
-
-def _share(by_model: ByModel) -> Share:
-    totals = summed(by_model.values())
-    return Share(
-        requests=totals.requests,
-        original_tokens=totals.original_tokens,
-        tokens_saved=totals.tokens_saved,
-        estimated_usd_saved=_money(by_model),
-    )
-
-
-def _report(since: Since, step: int, by_time: dict[int, ByModel], found: dict[str, dict[str, ByModel]]) -> Analytics:
-    def shares(named: dict[str, ByModel]) -> dict[str, Share]:
-        pairs = ((name, _share(by_model)) for name, by_model in named.items())
-        return dict(sorted(pairs, key=lambda pair: -pair[1].tokens_saved))
-
-    def sums(dimension: str) -> dict[str, Totals]:
-        return {name: summed(by_model.values()) for name, by_model in found.get(dimension, {}).items()}
-
-    modes = found.get("mode", {}).values()
-    models = {model: summed(mode[model] for mode in modes if model in mode) for model in set[str]().union(*modes)}
-    total = summed(models.values())
-    statuses = {status: totals.requests for status, totals in sums("status").items()}
-    programs = sorted(sums("unfiltered").items(), key=lambda pair: -pair[1].original_tokens)[:_MOST_PROGRAMS]
+def _report(
+    period: Period, sums: dict[str, Sums], slots: dict[int, Totals], names: dict[str, str], config: CacheConfig
+) -> Analytics:
+    total, statuses = summed(sums["mode"].values()), _counts(sums["status"])
+    priced = total.priced - sums["mode"].get("refresh", Totals()).priced
+    buckets = added_up((period.bucket_of(slot), totals) for slot, totals in sorted(slots.items()))
     return Analytics(
-        since=since,
+        since=period.since,
+        start=period.start,
         total_requests=sum(statuses.values()),
         failed_requests=sum(count for status, count in statuses.items() if not status.startswith("2")),
+        refreshes=summed(sums["refresh"].values()).requests,
+        money=money_of(total),
+        spent_by_cause=spend_of(total),
+        saved_by_lever=savings_of(total),
+        misses_by_cause=_misses(sums["miss"]),
+        unpriced_requests=total.requests - priced,
+        unpriced_models=sorted(
+            model for model, its in sums["model"].items() if its.priced < its.requests and not prices_of(model, config)
+        ),
+        estimated_usd_saved=_removed(total).estimated_usd_saved,
         total_original_tokens=total.original_tokens,
         total_tokens_saved=total.tokens_saved,
         avg_savings_pct=percent(total.tokens_saved, total.original_tokens),
         avg_duration_ms=round(total.duration_us / 1000 / max(total.requests, 1), 3),
-        real_usage=RealUsage(
-            requests=total.with_usage,
-            input_tokens=total.input_tokens,
-            output_tokens=total.output_tokens,
-            cache_read_tokens=total.cache_read_tokens,
-            cache_write_tokens=total.cache_write_tokens,
-            cache_hit_pct=percent(total.cache_read_tokens, total.input_tokens),
-        ),
-        estimated_usd_saved=_money(models),
-        unpriced_models=sorted(model for model in models if not prices_of(model)),
-        bucket_seconds=step,
-        by_time=[Bucket(start=start, **dict(_share(by_time[start]))) for start in sorted(by_time)],
-        by_mode=shares(found.get("mode", {})),
-        by_model=shares({model: {model: totals} for model, totals in models.items()}),
-        by_combo=shares(found.get("combo", {})),
-        by_engine=shares(found.get("engine", {})),
-        by_filter=shares(found.get("filter", {})),
+        real_usage=_real_usage(total),
+        bucket_seconds=period.bucket_seconds,
+        by_time=[Bucket(start=start, **dict(_subtotal(totals))) for start, totals in buckets.items()],
+        by_model=_dearest_first(sums["model"]),
+        by_project=_dearest_first(sums["project"]),
+        by_agent=_dearest_first(sums["agent"]),
+        by_key=_dearest_first(sums["key"]),
+        key_names={key: name for key, name in names.items() if key in sums["key"]},
+        by_mode=_dearest_first(sums["mode"]),
+        by_combo=_dearest_first(sums["combo"]),
+        by_engine=_most_removed_first(sums["engine"]),
+        by_filter=_most_removed_first(sums["filter"]),
         by_status=statuses,
-        asked_again={name: totals.requests for name, totals in sums("asked-again").items()},
-        unfiltered_programs=[
-            Unfiltered(program=name, results=t.requests, tokens=t.original_tokens) for name, t in programs
-        ],
+        asked_again=_counts(sums["asked-again"]),
+        unfiltered_programs=_unfiltered(sums["unfiltered"]),
     )
+
+
+def _counts(sums: Sums) -> dict[str, int]:
+    return {name: totals.requests for name, totals in sorted(sums.items(), key=lambda pair: -pair[1].requests)}
+
+
+def _removed(totals: Totals) -> Removed:
+    return Removed(
+        requests=totals.requests,
+        original_tokens=totals.original_tokens,
+        tokens_saved=totals.tokens_saved,
+        estimated_usd_saved=round(savings_of(totals).total, 6) if totals.priced else None,
+    )
+
+
+def _subtotal(totals: Totals) -> Subtotal:
+    return Subtotal(**dict(_removed(totals)), money=money_of(totals))
+
+
+def _dearest_first(sums: Sums) -> dict[str, Subtotal]:
+    pairs = ((name, _subtotal(totals)) for name, totals in sorted(sums.items()))
+    return dict(sorted(pairs, key=lambda pair: (-pair[1].money.spent if pair[1].money else 0, -pair[1].requests)))
+
+
+def _most_removed_first(sums: Sums) -> dict[str, Removed]:
+    return {name: _removed(totals) for name, totals in sorted(sums.items(), key=lambda pair: -pair[1].tokens_saved)}
+
+
+def _misses(sums: Sums) -> dict[str, Misses]:
+    pairs = (
+        (cause, Misses(misses=totals.requests, tokens=totals.original_tokens, spent=round(spend_of(totals).total, 9)))
+        for cause, totals in sums.items()
+    )
+    return dict(sorted(pairs, key=lambda pair: (-pair[1].spent, -pair[1].tokens)))
+
+
+def _real_usage(total: Totals) -> RealUsage:
+    return RealUsage(
+        requests=total.with_usage,
+        input_tokens=total.input_tokens,
+        output_tokens=total.output_tokens,
+        cache_read_tokens=total.cache_read_tokens,
+        cache_write_tokens=total.cache_write_tokens,
+        cache_hit_pct=percent(total.cache_read_tokens, total.input_tokens),
+    )
+
+
+def _unfiltered(sums: Sums) -> list[Unfiltered]:
+    largest = sorted(sums.items(), key=lambda pair: -pair[1].original_tokens)[:_MOST_PROGRAMS]
+    return [Unfiltered(program=name, results=its.requests, tokens=its.original_tokens) for name, its in largest]

@@ -28,7 +28,7 @@ async def test_the_task_is_finished_with_smaller_requests(name, tmp_path, upstre
     assert FIX in user.source.read_text(), output
     assert ("1 failed" if name == "aider" else "41 passed") in json.dumps(model.turns[-1])
     assert size(model) < size(plain) - 500
-    assert re.search(r"tersely: \d+ requests, [1-9][\d,]* of [\d,]+ tokens removed \([\d.]+%\)\n", output), output
+    assert re.search(r"tersely: \d+ requests, [1-9][\d,]* of [\d,]+ tokens removed\b.*\([\d.]+%", output), output
     assert not model.rejected
     if name != "aider":  # it rewrites its own history
         for earlier, later in itertools.pairwise(map(history, model.turns)):

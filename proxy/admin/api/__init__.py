@@ -2,10 +2,11 @@
 
 from aiohttp import web
 
-from . import analytics, combos, preview, rtk, settings
+from . import analytics, combos, keys, preview, rtk, settings
 from .openapi import document
 
-ENDPOINTS = [endpoint for module in (settings, rtk, preview, combos, analytics) for endpoint in module.ENDPOINTS]
+_MODULES = (settings, rtk, preview, combos, analytics, keys)
+ENDPOINTS = [endpoint for module in _MODULES for endpoint in module.ENDPOINTS]
 
 
 async def _openapi(request: web.Request) -> web.Response:

@@ -3,7 +3,7 @@
 from ....config.combos import Combo, Routing
 from ....config.errors import InvalidInput
 from ....config.model import Json, Model, Report
-from .endpoint import Call, Endpoint
+from .endpoint import ApiRequest, Endpoint
 
 
 class Combos(Report):
@@ -17,40 +17,40 @@ class ComboChanges(Model):
     compression: Json | None = None
 
 
-async def list_combos(call: Call) -> Combos:
+async def list_combos(request: ApiRequest) -> Combos:
     """All combos, from the config file and saved."""
-    services = call.services
+    services = request.services
     return Combos(combos=list(services.active.combos.values()), upstreams=list(services.startup.options.upstreams))
 
 
-async def create_combo(call: Call) -> Combo:
+async def create_combo(request: ApiRequest) -> Combo:
     """Save a new combo."""
-    combo = Combo.parse(call.body)
-    if combo.combo in call.services.active.combos:
+    combo = Combo.parse(request.body)
+    if combo.combo in request.services.active.combos:
         raise InvalidInput(f"combo: {combo.combo} exists already; PUT changes it")
-    await call.services.active.save_combo(combo)
+    await request.services.active.save_combo(combo)
     return combo
 
 
-async def get_combo(call: Call) -> Combo:
+async def get_combo(request: ApiRequest) -> Combo:
     """One combo."""
-    return call.services.active.combo(call.path["name"])
+    return request.services.active.combo(request.path["name"])
 
 
-async def put_combo(call: Call) -> Combo:
+async def put_combo(request: ApiRequest) -> Combo:
     """Replace the `routing` or `compression` that is given; null removes one."""
-    known = await get_combo(call)
-    if ComboChanges.parse(call.body).combo not in (None, known.combo):
+    known = await get_combo(request)
+    if ComboChanges.parse(request.body).combo not in (None, known.combo):
         raise InvalidInput("combo: must be the name in the path")
-    combo = Combo.parse(known.model_dump() | call.body | {"combo": known.combo})
-    await call.services.active.save_combo(combo)
+    combo = Combo.parse(known.model_dump() | request.body | {"combo": known.combo})
+    await request.services.active.save_combo(combo)
     return combo
 
 
-async def delete_combo(call: Call) -> Combo:
+async def delete_combo(request: ApiRequest) -> Combo:
     """Delete a saved combo."""
-    combo = await get_combo(call)
-    await call.services.active.delete_combo(combo.combo)
+    combo = await get_combo(request)
+    await request.services.active.delete_combo(combo.combo)
     return combo
 
 

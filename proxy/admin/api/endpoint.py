@@ -16,14 +16,14 @@ from ..services import SERVICES, Services
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiRequest:
     services: Services
     path: dict[str, str]
     query: Any
     body: Json
 
 
-Handler = Callable[[Call], Awaitable[BaseModel | str]]
+Handler = Callable[[ApiRequest], Awaitable[BaseModel | str]]
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,14 @@ class Endpoint:
 
     async def handle(self, request: web.Request) -> web.Response:
         services = request.app[SERVICES]
+        if "\0" in request.path + "".join(request.query.values()):  # PostgreSQL would fail on it
+            raise InvalidInput("the address must not hold a NUL character")
         query = self.query.parse(dict(request.query)) if self.query else None
         body = _json_object(await request.read()) if self.takes else {}
         await services.recorder.flush()  # so that reports are current, and a change applies to later requests only
         with contextlib.suppress(StoreError):  # what is in force can still be shown, and a change reads again
             await services.active.refresh()
-        result = await self.handler(Call(services, dict(request.match_info), query, body))
+        result = await self.handler(ApiRequest(services, dict(request.match_info), query, body))
         headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
         if isinstance(result, str):
             return web.Response(text=result, headers=headers)

@@ -12,7 +12,7 @@ from ....engines.pipeline.policy import Policy
 from ....engines.pipeline.runner import Pipeline
 from ....engines.pipeline.stats import ResultStats, stats_of
 from ...forward.library import rewrite_messages
-from .endpoint import Call, Endpoint
+from .endpoint import ApiRequest, Endpoint
 
 _AS_IN_STATS = (
     *("original_tokens", "compressed_tokens", "techniques_used", "rules_applied"),
@@ -43,10 +43,10 @@ class Preview(Report):
     new_results: list[ResultStats]
 
 
-async def preview(call: Call) -> Preview:
+async def preview(request: ApiRequest) -> Preview:
     """Compress messages in one mode from the first, and send nothing."""
-    asked, active = PreviewRequest.parse(call.body), call.services.active
-    settings = active.settings.with_changes({"enabled": True, **(call.body.get("config") or {})}).in_mode(asked.mode)
+    asked, active = PreviewRequest.parse(request.body), request.services.active
+    settings = active.settings.with_changes({"enabled": True, **(request.body.get("config") or {})}).in_mode(asked.mode)
 
     def work() -> tuple[Preview, list[RawOutput]]:
         began = time.perf_counter()
@@ -71,7 +71,7 @@ async def preview(call: Call) -> Preview:
         return shown, outcome.raws()
 
     shown, raws = await asyncio.to_thread(work)
-    await call.services.retainer.retain(raws)
+    await request.services.retainer.retain(raws)
     return shown
 
 

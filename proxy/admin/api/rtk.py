@@ -12,7 +12,7 @@ from ....engines import CompressedOutput, compress_output
 from ....filters.importing import FilterSummary, ImportReport, summary, validate_toml
 from ....filters.selection import FALLBACK, Catalogue, Diagnostic
 from ...store.raw_output import RAW_ID, is_raw_id
-from .endpoint import Call, Endpoint
+from .endpoint import ApiRequest, Endpoint
 
 
 class Filters(Report):
@@ -54,19 +54,19 @@ class Purged(Report):
     purged: bool
 
 
-async def list_filters(call: Call) -> Filters:
+async def list_filters(request: ApiRequest) -> Filters:
     """The filters in force, and what is wrong with those that are not."""
-    catalogue = call.services.active.catalogue
+    catalogue = request.services.active.catalogue
     return Filters(filters=[summary(item) for item in catalogue.filters], diagnostics=catalogue.diagnostics)
 
 
-async def try_output(call: Call) -> OutputTrial:
+async def try_output(request: ApiRequest) -> OutputTrial:
     """Run rtk and fold on one output."""
-    asked, active = TrialRequest.parse(call.body), call.services.active
-    settings = active.settings.with_changes({"enabled": True, "rtkConfig": call.body.get("config") or {}})
+    asked, active = TrialRequest.parse(request.body), request.services.active
+    settings = active.settings.with_changes({"enabled": True, "rtkConfig": request.body.get("config") or {}})
     catalogue = active.catalogue_for(settings)
     result = await asyncio.to_thread(compress_output, asked.text, asked.command, settings=settings, filters=catalogue)
-    await call.services.retainer.retain(list(result.raws))
+    await request.services.retainer.retain(list(result.raws))
     return OutputTrial(
         detection=_detection(result, asked, catalogue),
         text=result.text,
@@ -90,27 +90,27 @@ def _detection(result: CompressedOutput, asked: TrialRequest, catalogue: Catalog
     return Detection(type=chosen.id, command=command, confidence=1 if command else 0.7, category=chosen.spec.category)
 
 
-async def import_filters(call: Call) -> ImportReport:
+async def import_filters(request: ApiRequest) -> ImportReport:
     """Validate a TOML filter file, or install it as the global one."""
-    asked = ImportRequest.parse(call.body)
+    asked = ImportRequest.parse(request.body)
     if asked.action == "validate":
         return await asyncio.to_thread(validate_toml, asked.content)
-    return await call.services.active.install_filters(asked.content, overwrite=asked.overwrite)
+    return await request.services.active.install_filters(asked.content, overwrite=asked.overwrite)
 
 
-async def get_raw_output(call: Call) -> str:
+async def get_raw_output(request: ApiRequest) -> str:
     """A retained original."""
-    if not is_raw_id(call.path["id"]):
+    if not is_raw_id(request.path["id"]):
         raise InvalidInput("id: must be 24 hex digits, in lower case")
-    if (text := await call.services.raws.read(call.path["id"])) is None:
+    if (text := await request.services.raws.read(request.path["id"])) is None:
         raise Refusal(404, "no raw output is retained under this id")
     return text
 
 
-async def purge_raw_output(call: Call) -> Purged:
+async def purge_raw_output(request: ApiRequest) -> Purged:
     """Delete every retained original."""
-    await call.services.raws.purge(None)
-    call.services.retainer.forget()
+    await request.services.raws.purge(None)
+    request.services.retainer.forget()
     return Purged(purged=True)
 
 

@@ -2,27 +2,27 @@
 
 from ....config.rtk import RtkConfig
 from ....config.settings import Settings
-from .endpoint import Call, Endpoint
+from .endpoint import ApiRequest, Endpoint
 
 
-async def get_settings(call: Call) -> Settings:
+async def get_settings(request: ApiRequest) -> Settings:
     """All compression settings."""
-    return call.services.active.settings
+    return request.services.active.settings
 
 
-async def put_settings(call: Call) -> Settings:
+async def put_settings(request: ApiRequest) -> Settings:
     """Merge part of the settings into the saved ones."""
-    return await call.services.active.change_settings(call.body)
+    return await request.services.active.change_settings(request.body)
 
 
-async def get_rtk_config(call: Call) -> RtkConfig:
+async def get_rtk_config(request: ApiRequest) -> RtkConfig:
     """The rtk engine's settings."""
-    return call.services.active.settings.rtk_config
+    return request.services.active.settings.rtk_config
 
 
-async def put_rtk_config(call: Call) -> RtkConfig:
+async def put_rtk_config(request: ApiRequest) -> RtkConfig:
     """Merge part of the rtk engine's settings into the saved ones."""
-    return (await call.services.active.change_settings({"rtkConfig": call.body})).rtk_config
+    return (await request.services.active.change_settings({"rtkConfig": request.body})).rtk_config
 
 
 ENDPOINTS = [

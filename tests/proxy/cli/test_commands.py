@@ -110,10 +110,13 @@ async def test_stats_prints_what_the_api_returns(proxy):
     assert "No requests" in (await asyncio.to_thread(tersely, "stats")).stdout
     await proxy.post("/v1/chat/completions", chat_body([suite(1)], model="[bold]x"), {"x-tersely-compression": "rtk"})
     report = await proxy.api("GET", "/analytics/compression?since=7d")
-    assert json.loads((await asyncio.to_thread(tersely, "stats", "--since", "7d", "--json")).stdout) == report
+    assert (
+        json.loads((await asyncio.to_thread(tersely, "stats", "--since", "7d", "--json", "--time-zone", "UTC")).stdout)
+        == report
+    )
     text = (await asyncio.to_thread(tersely, "stats")).stdout
     assert f"Tokens removed   {report['totalTokensSaved']:,} of" in text
-    assert "Money saved      unknown" in text
+    assert "unknown; 1 of the requests left out, as no price is known for [bold]x" in text
     assert re.search(r"^\[bold\]x +1 ", text, re.MULTILINE)
 
 

@@ -36,8 +36,13 @@ async def test_settings_combos_filters_raw_output_and_stats_open_whole(started, 
         for path in (data_dir / "rtk/raw-output").iterdir():
             assert await proxy.api("GET", f"/context/rtk/raw-output/{path.stem}") == path.read_text()
         report = await proxy.api("GET", "/analytics/compression?since=all")
-        for name in ("totalRequests", "totalTokensSaved"):
+        for name in ("totalRequests", "totalTokensSaved", "estimatedUsdSaved"):
             assert report[name] == EXPECTED["report"][name]
+        assert report["money"]["spent"] > 0
+        for name in ("byModel", "byMode", "byKey"):
+            assert sum(each["money"]["spent"] for each in report[name].values()) == pytest.approx(
+                report["money"]["spent"]
+            )
         assert len((await proxy.api("GET", "/analytics/requests"))["requests"]) == report["totalRequests"]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import datetime, timedelta
 
 import pytest
 from aiohttp import web
@@ -10,10 +11,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from support.conversations import chat_body, results_of, shell
 from support.servers import ADMIN
 from support.stores import WIDGET_OUTPUT, suite
+from tersely.config.cache import CacheConfig
 from tersely.engines.model.tokens import count_tokens
 from tersely.proxy.store.database import StoreError
 from tersely.proxy.telemetry import totals as requests
-from tersely.proxy.telemetry.analytics import PERIODS, analytics, recent_requests
+from tersely.proxy.telemetry.analytics import analytics
+from tersely.proxy.telemetry.listings import recent_requests
+from tersely.proxy.telemetry.periods import PERIODS, Period, zone_named
 from tersely.proxy.telemetry.prices import prices_of
 from tersely.proxy.telemetry.rows import RequestRow
 
@@ -88,6 +92,35 @@ async def test_an_unknown_model_has_tokens_but_no_money(proxy):
     report = await proxy.api("GET", "/analytics/compression")
     assert report["totalTokensSaved"] > 0
     assert (report["estimatedUsdSaved"], report["unpricedModels"]) == (None, ["my-own"])
+    assert (report["money"], report["unpricedRequests"]) == (None, 1)
+
+    await proxy.configure(cacheConfig={"prices": {"my-*": {"input": 1000, "output": 0}}})
+    await proxy.post("/v1/chat/completions", chat_body([], model="my-own"))
+    report = await proxy.api("GET", "/analytics/compression")
+    assert (report["money"]["spent"], report["unpricedModels"], report["unpricedRequests"]) == (0.01, [], 1)
+
+
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "Asia/Kolkata", "Pacific/Auckland", "-03:30", "UTC"])
+async def test_today_and_days_are_local(row, proxy, zone):
+    local = datetime.now(zone_named(zone))
+    midnight = local.replace(hour=0, minute=0, second=0, microsecond=0)
+    times = [midnight.timestamp() - 1, midnight.timestamp(), local.timestamp()]
+    rows = [row.model_copy(update={"id": f"{n}", "at": at}) for n, at in enumerate(times)]
+    await proxy.services.database.write(*requests.adding(rows))
+    today, week = [
+        await proxy.api("GET", f"/analytics/compression?since={since}&timeZone={zone}") for since in ("today", "7d")
+    ]
+    assert (today["totalRequests"], today["start"], today["byTime"][0]["start"]) == (2, times[1], times[1])
+    days = [((midnight - timedelta(days=1)).timestamp(), 1), (times[1], 2)]
+    assert [(bucket["start"], bucket["requests"]) for bucket in week["byTime"]] == days
+
+
+def test_the_day_on_which_the_clocks_go_back_is_one_bucket():
+    zone = zone_named("America/New_York")
+    start = datetime(2026, 11, 1, tzinfo=zone).timestamp()
+    hours = [start + 3600 * n + 1800 for n in range(25)]
+    assert {Period("7d", zone).bucket_of(at) for at in hours} == {start}
+    assert len({Period("24h", zone).bucket_of(at) for at in hours}) == 25
 
 
 @pytest.mark.parametrize(
@@ -108,7 +141,7 @@ async def test_roll_up_and_purge_keep_every_total(row, database):
     await database.write(*requests.adding(rows))
 
     async def state():
-        reports = [await analytics(database, since) for since in PERIODS]
+        reports = [await analytics(database, Period(since), CacheConfig()) for since in PERIODS[1:]]
         return reports, (await database.fetch("SELECT COUNT(*) FROM totals"))[0][0]
 
     before, many = await state()
@@ -118,7 +151,7 @@ async def test_roll_up_and_purge_keep_every_total(row, database):
     assert after == before
     assert [report.total_requests for report in after] == [2, 5, 7, 11]
     assert fewer < many
-    assert len(await recent_requests(database, 50)) == 7
+    assert len((await recent_requests(database, 50)).requests) == 7
 
 
 async def test_rows_whose_commit_went_unanswered_count_once(proxy):

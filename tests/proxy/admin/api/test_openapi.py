@@ -41,6 +41,11 @@ async def test_bad_queries_and_unknown_routes(proxy):
     for path, status, word in [
         ("/analytics/compression?since=1y", 400, "since"),
         ("/analytics/requests?limit=0", 400, "limit"),
+        ("/analytics/compression?timeZone=Mars/Olympus", 400, "timeZone"),
+        ("/analytics/compression?timeZone=../../etc/passwd", 400, "timeZone"),
+        ("/analytics/conversations?project=%00", 400, "NUL"),
+        ("/analytics/conversations?order=id", 400, "order"),
+        ("/analytics/conversations/none", 404, "no conversation"),
         ("/nothing", 404, "Not Found"),
     ]:
         assert word in (await proxy.api("GET", path, status=status))["error"]["message"]

@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from support.browsing import signed_link
 from support.conversations import chat_body, pytest_log, read, shell, source_file
 from support.servers import ADMIN_KEY
-from tersely.proxy.telemetry import analytics
+from tersely.proxy.telemetry import listings
 from tersely.proxy.telemetry import totals as requests
 from tersely.proxy.telemetry.rows import Cost, Savings, Spend
 
@@ -122,7 +122,7 @@ async def test_money_may_be_unknown_or_negative(page, proxy, visit):
     money = region(page, "Estimated money saved")
     await expect(money).to_contain_text(f"unknown No price is known for {MARKUP}.")
 
-    (row,) = await analytics.recent_requests(proxy.services.database, 1)
+    (row,) = (await listings.recent_requests(proxy.services.database, 1)).requests
     cost = Cost(spent=Spend(history=2), saved=Savings(text=-1.5))
     loss = row.model_copy(update={"id": "loss", "model": "gpt-4o", "cost": cost})
     await proxy.services.database.write(*requests.adding([loss]))
