@@ -89,3 +89,19 @@ def test_cache_writes_count_as_input():
 )
 def test_nonsense_is_no_usage(usage):
     assert usage_of([b'{"usage": ' + usage.encode()], name="chat") is None
+
+
+def test_a_long_usage_object_is_read_however_it_is_split():
+    usage = {"attribution": [{"item": f"item_{n}", "tokens": n} for n in range(5000)], "input_tokens": 70}
+    reply = b"data: " + json.dumps({"response": {"usage": usage}}).encode() + b"\n\n"
+    for size in (1000, 65536, len(reply)):
+        chunks = [reply[at : at + size] for at in range(0, len(reply), size)]
+        assert usage_of(chunks, name="responses") == Usage(70, 0, 0, 0)
+
+
+def test_a_compactions_tokens_are_billed_besides_and_writes_have_lifetimes():
+    written = {"cache_creation_input_tokens": 30, "cache_creation": {"ephemeral_1h_input_tokens": 20}}
+    message = {"input_tokens": 5, "output_tokens": 1, **written}
+    iterations = [{"type": "compaction", "input_tokens": 900, "output_tokens": 70}, {"type": "message", **message}]
+    usage = usage_of([json.dumps({"usage": message | {"iterations": iterations}}).encode()])
+    assert (usage.input_tokens, usage.billed) == (35, Usage(935, 71, 0, 30, 20))
