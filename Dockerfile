@@ -1,7 +1,7 @@
 FROM python:3.14-slim AS build
 WORKDIR /source
 COPY . .
-RUN python -m venv /opt/tersely && /opt/tersely/bin/pip install --no-cache-dir ".[postgres]"
+RUN python -m venv /opt/tersely && /opt/tersely/bin/pip install --no-cache-dir ".[bedrock,postgres]"
 
 FROM python:3.14-slim
 COPY --from=build /opt/tersely /opt/tersely
