@@ -30,9 +30,10 @@ class OneEngine(Model):
     engine: Literal["rtk", "caveman", "fold"]
     intensity: RtkIntensity | CavemanIntensity | None = None
     raw_output: RawOutputChoice | None = None
+    tools_config: Json = Field(default={})
 
     def applied_to(self, settings: Settings) -> Settings:
-        changes: Json = {"rtkConfig": {}, "cavemanConfig": {}}
+        changes: Json = {"rtkConfig": {}, "cavemanConfig": {}, "toolsConfig": self.tools_config}
         if self.intensity and self.engine == "fold":
             raise InvalidInput("intensity: fold has none")
         if self.intensity:

@@ -12,6 +12,7 @@ COMMANDS = {
     "serve": "Start the proxy.",
     "wrap": "Run an agent through a proxy of its own.",
     "stats": "Show what was spent and saved.",
+    "tools": "Show what tool definitions cost, and hide unused ones.",
     "keys": "Show what each key spent, and name keys.",
     "dashboard": "Open the dashboard, signed in.",
     "replay": "Show what tersely would have saved on recorded conversations.",

@@ -1,4 +1,4 @@
-"""Tables for the terminal."""
+"""Tables and counts for the terminal."""
 
 from collections.abc import Iterable, Sequence
 
@@ -16,3 +16,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, numer
         table.add_row(*map(Text, row))
     console = Console()
     (console if console.is_terminal else Console(width=200)).print(table)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

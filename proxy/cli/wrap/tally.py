@@ -1,25 +1,32 @@
 """The proxy's log goes to a file, and this run's requests are added up from it. The store also holds other runs."""
 
+import asyncio
 import logging
 from logging.handlers import RotatingFileHandler
-from pathlib import Path
 
+from ....config.errors import UserError
 from ....config.files import make_private_folder
 from ....config.options import Options
 from ....engines.pipeline.stats import percent
+from ...store import open_database
 from ...telemetry.logs import set_up_logging
-from ...telemetry.money import Money
+from ...telemetry.money import Money, dollars
 from ...telemetry.rows import RequestRow
+from ...telemetry.tool_report import Suggestion, Thresholds, stored_tools, suggestions
+from ..tables import counted
 
 _LOG_BYTES = 4 << 20
+_TOKENS_WORTH_A_MENTION = 2000
 
 
 class Tally(RotatingFileHandler):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, options: Options) -> None:
+        path = options.data_dir / "wrap.log"
         super().__init__(path, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8", delay=True)
         self.requests = self.failed = self.refreshes = self.unpriced = self.warnings = 0
         self.original = self.saved = 0
         self.money: Money | None = None
+        self._options, self._agents = options, set[str]()
 
     def emit(self, record: logging.LogRecord) -> None:
         row: RequestRow | None = getattr(record, "request", None)
@@ -38,6 +45,7 @@ class Tally(RotatingFileHandler):
             self.refreshes += 1
             return
         self.requests += 1
+        self._agents.add(row.agent)
         self.failed += row.status >= 400 or row.broke
         if row.stats and 200 <= row.status < 300:
             self.original += row.stats.original_tokens
@@ -49,24 +57,40 @@ class Tally(RotatingFileHandler):
 
     def summary(self) -> str:
         line = self._figures() if self.requests else "no request came through the proxy"
-        troubles = [_counted(n, what) for n, what in ((self.failed, "failure"), (self.warnings, "warning")) if n]
-        return f"{line}; {' and '.join(troubles)} in {self.baseFilename}" if troubles else line
+        troubles = [counted(n, what) for n, what in ((self.failed, "failure"), (self.warnings, "warning")) if n]
+        line += f"; {' and '.join(troubles)} in {self.baseFilename}" * bool(troubles)
+        return line + self._unused_tools() if self.requests else line
+
+    def _unused_tools(self) -> str:
+        try:
+            unused = [each for each in asyncio.run(_suggestions(self._options)) if self._agents & {*each.agents}]
+        except UserError:  # the log has the store's faults
+            return ""
+        tokens, cost = sum(each.tokens for each in unused), sum(each.cost for each in unused)
+        if tokens < _TOKENS_WORTH_A_MENTION:
+            return ""
+        return (
+            f"\ntersely: uncalled tools such as {unused[0].glob} add {tokens:,} tokens to each request"
+            f"{f', and have cost {dollars(cost)}' * bool(cost)}; see `tersely tools`"
+        )
 
     def _figures(self) -> str:
         refreshes = f" and {self.refreshes:,} to keep the cache warm" * bool(self.refreshes)
-        line = f"{_counted(self.requests, 'request')}{refreshes}, {self.saved:,} of {self.original:,} tokens removed"
+        line = f"{counted(self.requests, 'request')}{refreshes}, {self.saved:,} of {self.original:,} tokens removed"
         if self.money:
             return f"{line}; {self.money}" + f", without {self.unpriced:,} of unknown cost" * bool(self.unpriced)
         return f"{line} ({percent(self.saved, self.original):.1f}%)"
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+async def _suggestions(options: Options) -> list[Suggestion]:
+    """The run that has just ended has marked the tools that it left out, so the settings are not needed."""
+    async with open_database(options, create=False) as database:
+        return suggestions(await stored_tools(database), (), Thresholds())
 
 
 def log_to_tally(options: Options) -> Tally:
     make_private_folder(options.data_dir)
-    tally = Tally(options.data_dir / "wrap.log")
+    tally = Tally(options)
     set_up_logging(options.log_format, tally)
     logging.captureWarnings(True)
     return tally
