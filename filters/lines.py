@@ -22,6 +22,11 @@ def note(message: str) -> str:
     return f"{NOTE_START}{message}]"
 
 
+def with_note(text: str, message: str) -> str:
+    body = text.rstrip("\n")
+    return f"{body}\n" * bool(body) + note(message) + "\n" * text.endswith("\n")
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import get_args
 
 from ...config.settings import CavemanConfig, CavemanIntensity
-from ...filters.lines import note
+from ...filters.lines import with_note
 from ..model.stage import StageContext, StageResult
 from ..tools.shapes import holds_diff
 from . import condense, is_prose
 
-_CONDENSED = note("wording condensed; repeat the call for the exact text")
+_CONDENSED = "wording condensed; repeat the call for the exact text"
 _ORDER: tuple[CavemanIntensity, ...] = get_args(CavemanIntensity)
 
 
@@ -33,7 +33,7 @@ class Caveman:
     def _report(self, text: str) -> StageResult | None:
         """A fetched page or a sub-agent's report, from which the model may have to copy."""
         change = self._condensed(text, self._config.intensity) if is_prose(text) and not holds_diff(text) else None
-        return change and replace(change, text=f"{change.text.rstrip()}\n{_CONDENSED}", lossy=True)
+        return change and replace(change, text=with_note(change.text, _CONDENSED), lossy=True)
 
     def _condensed(self, text: str, intensity: CavemanIntensity) -> StageResult | None:
         condensed, rules = condense(text, intensity, self._config)

@@ -30,11 +30,8 @@ _SUMMARY = re.compile(
     r"|(?:ℹ|#) (?:tests|pass|fail) "
 )
 _VOLATILE = re.compile(r"\b0x[0-9a-fA-F]{6}|/pytest-\d+/")  # differs from run to run, and means nothing
+_TRACEBACK = "Traceback (most recent call last):"
 _LONGEST_HEADLINE = 300
-
-
-def anywhere(lines: list[str], start: int, end: int) -> Iterator[Block]:
-    yield Block(start, end)
 
 
 def whole_failures(lines: list[str], start: int, end: int) -> Iterator[Block]:
@@ -45,6 +42,9 @@ def whole_failures(lines: list[str], start: int, end: int) -> Iterator[Block]:
         if len(lines[at]) <= _LONGEST_HEADLINE and (found := _HEADLINE.match(lines[at])):
             opening = at if opening is None else opening
             headlines[at] = found[found.lastindex or 0]
+        elif opening is None and lines[at].rstrip() == _TRACEBACK:  # a crash: the line after its frames names it
+            if raised := next((below for below in range(at + 1, end) if not lines[below].startswith(" ")), 0):
+                yield Block(at, raised + 1)
         elif opening is not None and _SUMMARY.match(lines[at], 0, _LONGEST_HEADLINE):
             yield _named(opening, at, headlines)
             opening, headlines = None, {}

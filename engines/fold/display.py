@@ -1,6 +1,6 @@
 """Takes out of a command's output what a terminal would not show as text, and says so."""
 
-from ...filters.lines import note
+from ...filters.lines import with_note
 from ...filters.terminal import colour_tells, strip_escapes, without_redraws
 
 _LEAST_CUT = 60  # characters; less does not pay for the note
@@ -29,7 +29,3 @@ def marked(shown: str, output: str, *, repeatable: bool) -> str:
     if gone := " and ".join([name for name, mark in marks.items() if shown.count(mark) < output.count(mark)]):
         return with_note(shown, f"{gone} removed" + "; rerun with `# tersely:raw` to see all" * repeatable)
     return shown
-
-
-def with_note(text: str, message: str) -> str:
-    return text.removesuffix("\n") + "\n" + note(message) + "\n" * text.endswith("\n")

@@ -76,7 +76,7 @@ def group_paths(lines: list[str]) -> list[str]:
     ]
     grouped: list[str] = []
     for folder, paths in _runs(lines, folders):
-        if len(paths) > 2 and (len(paths) - 1) * len(folder) > 24:
+        if (len(paths) - 1) * len(folder) > 24:
             grouped += (f"{folder}:", *[path[len(folder) :] for path in paths], "")
         else:
             grouped += paths

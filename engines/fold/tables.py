@@ -4,6 +4,7 @@ An unknown program's spacing stays: the agent may be working on just that.
 """
 
 import re
+from collections.abc import Callable
 
 from ..tools.commands import Command
 
@@ -24,23 +25,20 @@ _SPARSE = re.compile(
 _COUNTING = re.compile(r"wc\b|uniq -\w*c")
 
 
-def unpad(lines: list[str], command: Command, *, failure: bool) -> list[str]:
-    if command.printing and not failure and all(map(_DENSE.match, command.printing)):
+def unpad(lines: list[str], command: Command, is_failure: Callable[[], bool]) -> list[str]:
+    """In a failure, only rows that are known by their shape lose their padding. Names keep their spaces."""
+    if command.printing and all(map(_DENSE.match, command.printing)) and not is_failure():
         return [_GAP.sub(" ", line).strip(" ") for line in lines]
-    if command.printing and not failure and all(map(_SPARSE.match, command.printing)):
+    if command.printing and all(map(_SPARSE.match, command.printing)) and not is_failure():
         return _tab_separated(lines)
-    counts = not failure and any(map(_COUNTING.match, command.parts))
-    of_git = any(part.startswith(("git ", "gh ")) for part in command.parts)
-    return [_unpadded_row(line, counts, of_git) if "  " in line else line for line in lines]
-
-
-def _unpadded_row(line: str, counts: bool, of_git: bool) -> str:
-    """Rows that are known by their shape: `ls -l`, git's diffstat, counts. Names keep their spaces."""
-    if found := _LONG_LISTING.fullmatch(line):
-        return f"{' '.join(found[1].split())} {found[2]}"
-    if of_git and (found := _DIFFSTAT.fullmatch(line)):
-        return f"{found[1]} | {found[2]}"
-    return line.lstrip(" ") if counts and _COUNT.match(line) else line
+    if any(part.startswith(("git ", "gh ")) for part in command.parts):
+        lines = [
+            f"{row[1]} | {row[2]}" if "|" in line and (row := _DIFFSTAT.fullmatch(line)) else line for line in lines
+        ]
+    if any(map(_COUNTING.match, command.parts)) and not is_failure():
+        lines = [line.lstrip(" ") if _COUNT.match(line) else line for line in lines]
+    rows = [_LONG_LISTING.fullmatch(line) for line in lines]
+    return [f"{' '.join(row[1].split())} {row[2]}" if row else line for row, line in zip(rows, lines)]
 
 
 def _tab_separated(lines: list[str]) -> list[str]:

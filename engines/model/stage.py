@@ -8,7 +8,7 @@ from .conversation import Role
 from .raw_output import RawOutput
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StageContext:
     """The text's place in the conversation. `action` is None for what an assistant or a user said."""
 
@@ -19,7 +19,7 @@ class StageContext:
     beside_call: bool = False  # the assistant says this just before a call
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StageResult:
     text: str
     techniques: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _PIECE = 1 << 17  # the tokenizer holds the GIL, so a long text is counted in pieces and other threads get their turn
 _WORD_END = re.compile(r"[A-Za-z0-9](?=[ \n])")  # no token reaches across it, so the counts of pieces add up
 _FIRST_WORD = re.compile(r"\n([^\W\d_]++)")
+_FEW = 200  # tokens; for so few, it is quicker to count words
 _MOST_BYTES = 4  # of a character
 
 
@@ -43,7 +44,7 @@ class TokenCount:
         """Of a long text, this counts little more than it takes to tell."""
         text, enough = self._text, 5 * tokens + 64
         if isinstance(text, str) and len(text) > enough:
-            if _words(text[: 3 * enough]) > tokens:
+            if tokens < _FEW and _words(text[: 3 * enough]) > tokens:
                 return True
             if len(text) > 2 * enough and count_tokens(text[: _cut(text, enough)]) > tokens:
                 return True

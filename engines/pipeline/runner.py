@@ -61,8 +61,10 @@ class _Request(NamedTuple):
 
     def is_beside_call(self, position: int) -> bool:
         """A message's text and its calls are two entries, so this looks at the next."""
-        entry, following = self.entries[position], self.entries[position + 1 : position + 2]
-        return entry.role == "assistant" and not entry.calls and bool(following and following[0].calls)
+        entries = self.entries
+        if entries[position].role != "assistant" or entries[position].calls:
+            return False
+        return position + 1 < len(entries) and bool(entries[position + 1].calls)
 
 
 class Abandoned(Exception):
@@ -154,7 +156,8 @@ def _decided(position: int, request: _Request, state: ConversationState) -> Reco
     entry, policy, history = request.entries[position], state.policy, state.history
     record, settings = Record.of(entry), policy.settings
     record.beside_call, record.cold = request.is_beside_call(position), position + 1 in request.cold
-    record.calls = tuple([_understood(call.name, call.arguments, record, policy) for call in entry.calls])
+    if entry.calls:
+        record.calls = tuple([_understood(call.name, call.arguments, record, policy) for call in entry.calls])
     state.trigger.add(record.size)
     record.triggered = state.trigger.passed
     record.mode = settings.auto_trigger_mode if record.triggered else settings.default_mode

@@ -7,14 +7,13 @@ from ..aging.savings import Savings
 from ..fold.index import LineIndex
 from ..fold.refusals import RefusedEdits
 from ..model.calls import CallLog
-from ..model.conversation import weight
 from ..model.history import History
 from ..model.record import Record, Rewrite
 from .policy import Policy
 from .repeats import Repeats
 from .trigger import Trigger
 
-_RECORD_SIZE = 700
+_RECORD_SIZE = 1000
 _INDEX_SIZE = 4  # for each byte of a line's hash
 
 
@@ -73,8 +72,12 @@ class ConversationState:
 
 
 def _size_of(record: Record) -> int:
-    entry, rewrite = record.entry, record.rewrite
-    size = _RECORD_SIZE + weight((entry,)) + (len(rewrite.text) if rewrite.text is not entry.text else 0)
-    size += sum([len(call.arguments) for call in entry.calls])  # decoded
-    size += _INDEX_SIZE * sum([len(source.keys) for source in record.sources])
-    return size + 2 * sum([len(excerpt.text) for excerpt in record.excerpts])
+    entry, sent = record.entry, record.rewrite.text
+    size = _RECORD_SIZE + len(entry.text) + (len(sent) if sent is not entry.text else 0)
+    for call in entry.calls:
+        size += _RECORD_SIZE + 2 * len(call.arguments)  # as written, and decoded
+    for source in record.sources:
+        size += _INDEX_SIZE * len(source.keys)
+    for excerpt in record.excerpts:
+        size += 2 * len(excerpt.text)  # its reference holds the lines too
+    return size

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...config.rtk import RtkConfig
 from ...filters.failures import shows_failure
 from ...filters.filter import Filter
-from ...filters.lines import NOTE_START, Line, fold_repeats, joined
+from ...filters.lines import NOTE_START, Line, fold_repeats, joined, with_note
 from ...filters.selection import FALLBACK, Catalogue
 from ..model.stage import StageContext, StageResult
 from ..tools.actions import Action, shell_action
@@ -15,7 +15,7 @@ from .code_blocks import trim_code_blocks
 from .detection import Detected, Detector
 from .retention import retained
 from .stages import Shortened, Stages
-from .way_back import account, way_to_all, way_to_part, with_note
+from .way_back import account, way_to_all, way_to_part
 
 _PROMPT = re.compile(r"\$ ([^\n]+)\n")
 # A line costs some 300 bytes while the stages work on it, so a larger result passes as it is.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...filters.filter import Filter
-from ...filters.lines import note, plural
+from ...filters.lines import plural
 from ...filters.selection import Catalogue
 from ..model.raw_output import RawOutput
 from ..model.stage import StageContext
@@ -41,11 +41,6 @@ def account(chosen: Filter, result: Shortened, raw: RawOutput | None, way: str) 
     elif raw:
         way = f"{way}, or " * bool(way) + f"see the start with `tersely raw {raw.id}`"
     return f"{said}; {way}" if way else said
-
-
-def with_note(text: str, message: str) -> str:
-    body = text.rstrip("\n")
-    return f"{body}\n" * bool(body) + note(message) + "\n" * text.endswith("\n")
 
 
 def _what(chosen: Filter, result: Shortened) -> str:

@@ -128,7 +128,7 @@ def action_of(tool: str, written: str) -> Action:
     arguments = _parsed(written)
     name, texts = _plain_name(tool), tuple(_strings(arguments))
     fields: Fields = arguments if isinstance(arguments, dict) else {}
-    path = next((value for key in _PATH_KEYS if isinstance(value := fields.get(key), str)), "")
+    path = next((value for key in filter(fields.__contains__, _PATH_KEYS) if isinstance(value := fields[key], str)), "")
     script = _script(fields.get("command", fields.get("cmd")))
     if script is not None and not path and _SHELL_NAME.search(name):
         return shell_action(script, tool, texts)

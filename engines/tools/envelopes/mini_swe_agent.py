@@ -26,7 +26,7 @@ def _open(text: str, action: Action, precedents: Precedents) -> Envelope | None:
     outputs = {name: Output(value, code) for name, value in fields.items() if name in _OUTPUT_KEYS and is_text(value)}
     if list(fields) == ["output"]:
         return Envelope([status(found[1]), outputs["output"]], escaped=True, least_saved=_BRACE_TOKENS)
-    return Envelope([status(found[1]), *labelled(fields, outputs)], escaped=True, least_saved=None)
+    return Envelope([status(found[1]), *labelled(fields, outputs)], escaped=True, least_saved=_BRACE_TOKENS)
 
 
 def _tagged(text: str) -> Envelope | None:
