@@ -11,6 +11,8 @@ from ...config.errors import UserError
 COMMANDS = {
     "serve": "Start the proxy.",
     "wrap": "Run an agent through a proxy of its own.",
+    "service": "Keep the proxy running for this user.",
+    "setup": "Print what an agent's settings need to go through it.",
     "stats": "Show what was spent and saved.",
     "tools": "Show what tool definitions cost, and hide unused ones.",
     "keys": "Show what each key spent, and name keys.",

@@ -1,11 +1,13 @@
 """`tersely compress`."""
 
+import codecs
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
+from ...config.errors import InvalidInput
 from ...config.options import load
 from ...config.rtk import RTK_INTENSITIES, RtkIntensity
 from ...engines import compress_output
@@ -36,7 +38,9 @@ def command(
     The filter and the token counts go to standard error.
     """
     startup = load(config, project=project)
-    text = file.read().decode(errors="surrogateescape")
+    if (content := file.read()).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InvalidInput("the input is UTF-16, as PowerShell's `>` writes it; save it with `Out-File -Encoding utf8`")
+    text = content.decode(errors="surrogateescape")
 
     async def work(active: ActiveSettings, database: Database) -> None:
         compress = partial(

@@ -18,7 +18,7 @@ from .shared import config_option, project_option
 
 
 @click.command("dashboard")
-@click.option("--port", type=int, help="The port of the running proxy.  [default: 8177]")
+@click.option("--port", type=int, help="The proxy's port.  [default: that of the running one]")
 @click.option("--no-browser", is_flag=True, help="Only print the link.")
 @config_option
 @project_option
@@ -30,8 +30,8 @@ def command(config: Path | None, no_browser: bool, **flags: Any) -> None:
 
 async def _show(startup: Startup, *, in_browser: bool) -> None:
     options = startup.options
-    if health.is_tersely(options.local_url):
-        link = _announced_link(options.local_url, options)
+    if proxy := health.find(startup):
+        link = _announced_link(proxy.url, options)
         if in_browser:
             webbrowser.open(link)
         return

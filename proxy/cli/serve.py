@@ -8,6 +8,7 @@ import click
 
 from ...config.options import load
 from ..cache import REFRESH_NOTICE
+from ..server import health
 from ..server.serving import run, serve_until_signalled
 from ..telemetry.logs import set_up_logging
 from ..upstream.routing import Router
@@ -40,6 +41,7 @@ def command(config: Path | None, **flags: Any) -> None:
     router = Router(startup)
 
     def announce(url: str) -> None:
+        health.announce(startup, url)
         log.info("tersely listens on %s; `tersely dashboard` shows what it saves", url)
         if router.openai:
             log.info("OPENAI_BASE_URL=%s/v1 leads to %s", url, router.openai.base)

@@ -1,6 +1,7 @@
 """What several commands share."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from ...config.options import Startup
 from ..settings.active import ActiveSettings
 from ..store import open_database
 from ..store.database import Database
+
+TERSELY = (sys.executable, "-P", "-m", "tersely.proxy.cli")  # starts this installation, whatever is on PATH
 
 config_option = click.option(
     "--config", type=click.Path(path_type=Path, dir_okay=False), help="A TOML file of options (TERSELY_CONFIG)."

@@ -1,6 +1,8 @@
 """How a proxy says that it runs, and how a command finds it."""
 
+import atexit
 import contextlib
+import os
 from collections.abc import Iterator
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -11,6 +13,8 @@ import orjson
 from ...config.errors import InvalidInput
 from ...config.files import write_atomically
 from ...config.model import Report
+from ...config.options import Startup
+from ..upstream.routing import Router
 
 PATH = "/healthz"
 REPLY = {"status": "ok", "service": "tersely"}
@@ -37,15 +41,33 @@ def is_tersely(url: str) -> bool | None:
             return False
 
 
-def announce(data_dir: Path, proxy: RunningProxy) -> None:
-    """One note a port. It outlasts the proxy, so readers ask the proxy too."""
+def described(startup: Startup, url: str = "") -> RunningProxy:
+    """The proxy that these options give."""
+    options = startup.options
+    upstreams = {host.options[0]: destination.base for host, destination in Router(startup).by_host.items()}
+    return RunningProxy(url=url or options.local_url, upstreams=upstreams, needs_key=bool(options.api_key))
+
+
+def announce(startup: Startup, url: str) -> None:
+    """A proxy that is killed leaves its note behind, so readers ask the proxy too."""
+    path = startup.options.data_dir / f"running/{os.getpid()}.json"
     with contextlib.suppress(OSError):  # the data folder may be read-only
-        write_atomically(data_dir / f"running/{urlsplit(proxy.url).port}.json", proxy.model_dump_json().encode())
+        write_atomically(path, described(startup, url).model_dump_json().encode())
+        atexit.register(path.unlink, missing_ok=True)
 
 
-def running(data_dir: Path) -> Iterator[RunningProxy]:
-    """The proxies that use this data folder, the last to start first."""
+def find(startup: Startup) -> RunningProxy | None:
+    """The proxy on the port in the options; unless a flag gave that, else any that uses this data folder."""
+    url = startup.options.local_url
+    noted = [
+        proxy for proxy in _noted(startup.options.data_dir) if proxy.url == url or startup.sources.get("port") != "flag"
+    ]
+    candidates = [*sorted(noted, key=lambda proxy: proxy.url != url), described(startup)]
+    return next((proxy for proxy in candidates if is_tersely(proxy.url)), None)
+
+
+def _noted(data_dir: Path) -> Iterator[RunningProxy]:
+    """The last to start comes first."""
     for path in sorted(data_dir.glob("running/*.json"), key=lambda path: -path.stat().st_mtime):
         with contextlib.suppress(OSError, InvalidInput, orjson.JSONDecodeError):
-            if is_tersely((proxy := RunningProxy.parse(orjson.loads(path.read_bytes()))).url):
-                yield proxy
+            yield RunningProxy.parse(orjson.loads(path.read_bytes()))

@@ -18,6 +18,7 @@ from ...engines.model.tokens import tokenizer
 from ..admin import metrics
 from ..admin.services import Services
 from ..telemetry.prices import price_data
+from . import health
 from .chores import doing_chores
 from .collector import Collector
 from .guard import check_exposure
@@ -83,7 +84,7 @@ def _cut_connections(runner: web.AppRunner) -> None:
 
 def _routed(services: Services, proxying: Proxying) -> web.Application:
     app = application(services)
-    app.router.add_get("/healthz", _health)
+    app.router.add_get(health.PATH, _health)
     app.router.add_get("/api/hello", _health)  # Claude Code opens its connection with this
     app.router.add_get("/metrics", metrics.handle)
     app.router.add_route("*", ROUTE, proxying.handle)
@@ -91,7 +92,7 @@ def _routed(services: Services, proxying: Proxying) -> web.Application:
 
 
 async def _health(request: web.Request) -> web.Response:
-    return web.json_response({"status": "ok", "service": "tersely"})
+    return web.json_response(health.REPLY)
 
 
 async def serve_until_signalled(

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import os
+import re
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -19,7 +21,13 @@ from support.servers import TERSELY, Upstream, mock_upstream
 from support.wire import bare_server
 
 AGENTS_PATH = os.environ.get("REAL_AGENTS_PATH")
-MOCKED_HOSTS = ("api.anthropic.com",)
+MOCKED_HOSTS = (
+    "api.anthropic.com",
+    "generativelanguage.googleapis.com",
+    "bedrock-runtime.eu-west-1.amazonaws.com",
+    "us-east5-aiplatform.googleapis.com",
+    "own.services.ai.azure.com",
+)
 QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "OPENCODE_DISABLE_MODELS_FETCH": "1",
@@ -27,6 +35,8 @@ QUIET = {
     "QWEN_USAGE_STATISTICS_ENABLED": "false",
     "MSWEA_CONFIGURED": "1",
     "MSWEA_COST_TRACKING": "ignore_errors",
+    "COPILOT_OFFLINE": "true",
+    "CLINE_NO_AUTO_UPDATE": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
     "METADATA_SERVER_DETECTION": "none",
 }
@@ -48,6 +58,12 @@ class User:
     @property
     def source(self):
         return self.home / "project/calc.py"
+
+    @property
+    def turns(self):
+        """The requests for a reply that reached either mock."""
+        received = self.upstream.received + self.network.provider.received
+        return [each for each in received if re.search(rb'"(?:messages|contents|input)"', each.body)]
 
     def filled(self, text):
         return text.replace("$U", self.upstream.url)
@@ -75,7 +91,7 @@ class User:
             output = (await asyncio.wait_for(process.communicate(), 180))[0].decode(errors="replace")
         finally:
             if process.returncode is None:
-                process.terminate()
+                os.killpg(process.pid, signal.SIGKILL)
         assert process.returncode == code, output
         return model, output
 

@@ -1,8 +1,12 @@
-"""A model that plays a script in Chat, Responses or Messages. In Messages it signs its thinking, and checks it."""
+"""A model that plays a script in each API. As Claude, it signs its thinking, and checks it."""
 
+import base64
 import hashlib
 import json
+import re
 import secrets
+import struct
+import zlib
 from compression import zstd
 from typing import NamedTuple
 
@@ -29,29 +33,43 @@ class ScriptedModel:
     async def __call__(self, request, body):
         if request.path in self.pages:
             return web.json_response(self.pages[request.path])
-        route = request.path.rsplit("/", 1)[-1]
-        if route == "count_tokens":
-            return web.json_response({"input_tokens": len(body) // 4})
-        if request.method != "POST" or route not in _REPLIES:
+        route = re.split("[/:]", request.path)[-1]
+        if route in ("count_tokens", "count-tokens", "countTokens") or "count-tokens:" in request.path:
+            return web.json_response(dict.fromkeys(("input_tokens", "inputTokens", "totalTokens"), len(body) // 4))
+        if request.method != "POST" or not (reply := _REPLIES.get(route)):
             return web.json_response({"error": {"message": "no such route"}}, status=404)
         encoding = request.headers.get("Content-Encoding")  # Codex with a ChatGPT login sends zstd
         asked = json.loads(zstd.decompress(body) if encoding == "zstd" else body)
-        if route == "messages" and (place := _first_bad_signature(asked)):
+        asked = {"model": request.path.split("/")[-2], "stream": "stream" in route.lower()} | asked
+        asked |= asked.get("request", {})  # Code Assist's wrapper
+        if "thread" in asked:
+            error = {"type": "invalid_request_error", "details": {"error_code": "thread_unsupported_request"}}
+            return web.json_response({"type": "error", "error": error | {"message": "No threads."}}, status=400)
+        if reply in (_messages, _bedrock) and (place := _first_bad_signature(asked)):
             self.rejected.append(asked)
             error = {"type": "invalid_request_error", "message": f"{place}: Invalid `signature` in `thinking` block"}
             return web.json_response({"type": "error", "error": error}, status=400)
         step = DONE
         has_tools = asked.get("tools") and asked.get("tool_choice") != "required"  # Qwen Code's side calls force one
-        if "input" in asked or has_tools or not any(isinstance(each, Call) for each in self.steps):
+        is_probe = asked.get("max_tokens") == 1
+        if "input" in asked or has_tools or not (is_probe or any(isinstance(each, Call) for each in self.steps)):
             step = self.steps[len(self.turns)] if len(self.turns) < len(self.steps) else DONE
             step = step(asked) if callable(step) else step
             self.turns.append(asked)
-        return _REPLIES[route](asked, step, f"call_{self.name}_{len(self.turns)}")
+        return reply(asked, step, f"call_{self.name}_{len(self.turns)}")
+
+
+def key_in(request):
+    """The one credential that a request carries; of a signature for AWS, its key's id."""
+    assert "x-tersely-key" not in request.headers
+    given = (request.headers.get(name) for name in ("Authorization", "x-api-key", "api-key", "x-goog-api-key"))
+    (key,) = {re.sub(r"^Bearer |^AWS4-HMAC-SHA256 Credential=|/.*", "", each) for each in given if each}
+    return key
 
 
 def history(asked):
     """A request's messages, without what clients vary from turn to turn and providers ignore."""
-    return _plain(asked.get("messages") or asked["input"])
+    return _plain(asked.get("messages") or asked.get("contents") or asked["input"])
 
 
 def _plain(value):
@@ -123,7 +141,7 @@ def _responses(asked, step, call_id):
     )
 
 
-def _messages(asked, step, call_id):
+def _messages(asked, step, call_id, stream=_events):
     thinking = {"type": "thinking", "thinking": "Next step.", "signature": _signature(asked)}
     if isinstance(step, Call):
         block, stop = {"type": "tool_use", "id": call_id, "name": step.name, "input": step.arguments}, "tool_use"
@@ -136,7 +154,7 @@ def _messages(asked, step, call_id):
     if not asked.get("stream"):
         return web.json_response(reply | {"content": [thinking, block], "stop_reason": stop})
     thoughts = [{"type": f"{key}_delta", key: thinking[key]} for key in ("thinking", "signature")]
-    return _events(
+    return stream(
         {"type": "message_start", "message": reply | {"content": []}},
         *_block_events(0, thinking | {"thinking": "", "signature": ""}, thoughts),
         *_block_events(1, block | empty, [delta]),
@@ -151,4 +169,41 @@ def _block_events(index, start, deltas):
     yield {"type": "content_block_stop", "index": index}
 
 
-_REPLIES = {"completions": _chat, "responses": _responses, "messages": _messages}
+def _bedrock(asked, step, call_id):
+    def stream(*events):
+        return web.Response(body=b"".join(map(_aws_event, events)), content_type="application/vnd.amazon.eventstream")
+
+    return _messages(asked, step, call_id, stream)
+
+
+def _aws_event(event):
+    fields = {b":event-type": b"chunk", b":content-type": b"application/json", b":message-type": b"event"}
+    headers = b"".join(bytes([len(k)]) + k + struct.pack(">BH", 7, len(v)) + v for k, v in fields.items())
+    payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    message = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
+    return message + struct.pack(">I", zlib.crc32(message))
+
+
+def _gemini(asked, step, call_id):
+    part = {"text": step}
+    if isinstance(step, Call):
+        call = {"id": call_id, "name": step.name, "args": step.arguments}
+        part = {"functionCall": call, "thoughtSignature": base64.b64encode(call_id.encode()).decode()}
+    reply = {
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110},
+    }
+    reply = {"response": reply} if "request" in asked else reply
+    if not asked["stream"]:
+        return web.json_response(reply)
+    return web.Response(text=f"data: {json.dumps(reply)}\r\n\r\n", content_type="text/event-stream")
+
+
+_REPLIES = {
+    "completions": _chat,
+    "responses": _responses,
+    **dict.fromkeys(("messages", "rawPredict", "streamRawPredict"), _messages),
+    **dict.fromkeys(("invoke", "invoke-with-response-stream"), _bedrock),
+    **dict.fromkeys(("generateContent", "streamGenerateContent"), _gemini),
+}

@@ -17,6 +17,7 @@ TESTS = "import calc\n\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n" + "
     f"\n\ndef test_times_{n}():\n    assert calc.times_{n}(2) == {2 * n}\n" for n in range(40)
 )
 RUN_TESTS = f"{shlex.quote(sys.executable)} -B -m pytest -v -p no:cacheprovider"
+CLINE_PROVIDERS = ".cline/data/settings/providers.json"
 PATCH = f"*** Begin Patch\n*** Update File: calc.py\n@@\n-    {BUG}\n+    {FIX}\n*** End Patch\n"
 
 
@@ -85,6 +86,48 @@ def _mini(model, *args, **settings):
     return Setup("mini", args, _bash, lambda path: steps, ending=ending, **settings)
 
 
+def _gemini(**settings):
+    def shell(command):  # unattended, it refuses a command with words that an earlier output held
+        return Call("run_shell_command", {"command": "sh check.sh" if command == RUN_TESTS else command})
+
+    def read_and_edit(path):
+        read, edit = _file_tools("read_file", "replace")(path)
+        return [read, Call(edit.name, edit.arguments | {"instruction": "Add."})]
+
+    args = ["--skip-trust", "--yolo", "-m", "gemini-2.5-pro", "-p", TASK]
+    files = {"project/check.sh": RUN_TESTS}
+    return Setup("gemini", args, shell, read_and_edit, files=files, **settings)
+
+
+def _pi(model, **settings):
+    def read_and_edit(path):
+        return [Call("read", {"path": path}), Call("edit", {"path": path, "edits": [{"oldText": BUG, "newText": FIX}]})]
+
+    return Setup("pi", ["--offline", "--model", model, "-p", TASK], _bash, read_and_edit, **settings)
+
+
+def _copilot(kind, url, model):
+    def shell(command):
+        return Call("bash", {"command": command, "description": "Run", "initial_wait": 60})
+
+    env = {"COPILOT_PROVIDER_TYPE": kind, "COPILOT_PROVIDER_BASE_URL": url, "COPILOT_PROVIDER_API_KEY": KEY}
+    tools = _file_tools("view", "edit", ("path", "old_str", "new_str"))
+    return Setup("copilot", ["--model", model, "--allow-all", "-p", TASK], shell, tools, env)
+
+
+def _cline(provider, **settings):
+    def read_and_edit(path):
+        edit = Call("editor", {"path": path, "old_text": BUG, "new_text": FIX})
+        return [Call("read_files", {"files": [{"path": path}]}), edit]
+
+    settings = {"provider": provider, "apiKey": KEY, **settings}
+    entry = {"settings": settings, "updatedAt": "2027-01-01T00:00:00.000Z", "tokenSource": "manual"}
+    listed = {"version": 1, "lastUsedProvider": provider, "modes": {}, "providers": {provider: entry}}
+    files = {CLINE_PROVIDERS: json.dumps(listed, indent=2)}
+    ending = (Call("submit_and_exit", {"summary": "The tests pass now.", "verified": True}),)
+    return Setup("cline", [TASK], lambda c: Call("run_commands", {"commands": [c]}), read_and_edit, {}, files, ending)
+
+
 def _aider_edit(old, new):
     return f"calc.py\n```python\n<<<<<<< SEARCH\n    {old}\n=======\n    {new}\n>>>>>>> REPLACE\n```\n"
 
@@ -113,6 +156,18 @@ _QWEN_SETTINGS = {
     "env": {"OWN": KEY},
 }
 
+_BEDROCK = {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "eu-west-1"}
+_AWS_PROFILE = f"[profile work]\naws_access_key_id = AKIADUMMY\naws_secret_access_key = {KEY}\n"
+_VERTEX = {"CLAUDE_CODE_USE_VERTEX": "1", "ANTHROPIC_VERTEX_PROJECT_ID": "p", "CLAUDE_CODE_SKIP_VERTEX_AUTH": "1"}
+_FOUNDRY = {"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_RESOURCE": "own", "ANTHROPIC_FOUNDRY_API_KEY": KEY}
+_GOOGLE_LOGIN = {"GOOGLE_GENAI_USE_GCA": "true", "GOOGLE_CLOUD_ACCESS_TOKEN": KEY, "CODE_ASSIST_ENDPOINT": "$U"}
+_CODE_ASSIST_PAGES = {
+    "/v1internal:loadCodeAssist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "p"},
+    "/v1internal:listExperiments": {},
+    "/v1internal:retrieveUserQuota": {},
+    "/v1internal:recordCodeAssistMetrics": {},
+}
+_PI_PROVIDER = {"baseUrl": "$U/v1", "api": "openai-completions", "apiKey": KEY, "models": [{"id": "model"}]}
 ANTHROPIC_PAGES = {
     "/api/claude_code/settings": {"uuid": "u", "checksum": "sha256:0", "settings": {}},
     "/api/claude_code/policy_limits": {"restrictions": {}},
@@ -122,6 +177,30 @@ SETUPS = {
     "claude-at-anthropic": _claude(env={"ANTHROPIC_API_KEY": KEY}, pages=ANTHROPIC_PAGES),
     "claude": _claude(files={".claude/settings.json": json.dumps({"env": _ANTHROPIC})}),
     "claude-sonnet": _claude("--model", "claude-sonnet-4-5", env=_ANTHROPIC),
+    "claude-bedrock": _claude(env=_BEDROCK | {"ANTHROPIC_BEDROCK_BASE_URL": "$U", "AWS_BEARER_TOKEN_BEDROCK": KEY}),
+    "claude-bedrock-signed": _claude(
+        files={
+            ".claude/settings.json": json.dumps({"env": _BEDROCK | {"AWS_PROFILE": "work"}}),
+            ".aws/config": _AWS_PROFILE,
+        }
+    ),
+    "claude-vertex": _claude(env=_VERTEX | {"ANTHROPIC_CUSTOM_HEADERS": f"Authorization: Bearer {KEY}"}),
+    "claude-foundry": _claude(env=_FOUNDRY),
+    "gemini": _gemini(env={"GEMINI_API_KEY": KEY}),
+    "gemini-login": _gemini(env=_GOOGLE_LOGIN, pages=_CODE_ASSIST_PAGES),
+    "gemini-vertex": _gemini(
+        env={"GOOGLE_GENAI_USE_VERTEXAI": "true", "GOOGLE_API_KEY": KEY, "GOOGLE_VERTEX_BASE_URL": "$U"}
+    ),
+    "pi": _pi("own/model", files={".pi/agent/models.json": json.dumps({"providers": {"own": _PI_PROVIDER}})}),
+    "pi-anthropic": _pi("anthropic/claude-opus-5-6", env={"ANTHROPIC_API_KEY": KEY}),
+    "pi-gemini": _pi("google/gemini-3.1-pro-preview", env={"GEMINI_API_KEY": KEY}),
+    "copilot": _copilot("openai", "$U/v1", "gpt-4.1"),
+    "copilot-anthropic": _copilot("anthropic", "$U", "claude-sonnet-4.5"),
+    "copilot-azure": _copilot("azure", "$U/api/projects/own/openai/v1", "gpt-4.1"),
+    "cline": _cline("openai-compatible", model="model", baseUrl="$U/v1"),
+    "cline-anthropic": _cline("anthropic", model="claude-sonnet-5"),
+    "cline-gemini": _cline("gemini", model="gemini-3.1-pro-preview"),
+    "opencode-gemini": _opencode("google/gemini-3.1-pro-preview", env={"GOOGLE_GENERATIVE_AI_API_KEY": KEY}),
     "codex-code-mode": _codex(
         _code_mode, _CODE_MODE_PATCH, env={"OWN": KEY}, files={".codex/config.toml": _CODEX_PROVIDER}
     ),
@@ -150,7 +229,7 @@ SETUPS = {
             )
         },
     ),
-    "opencode-anthropic": _opencode("anthropic/claude-sonnet-4-5", env=_ANTHROPIC | {"ANTHROPIC_BASE_URL": "$U/v1"}),
+    "opencode-anthropic": _opencode("anthropic/claude-sonnet-5", env=_ANTHROPIC | {"ANTHROPIC_BASE_URL": "$U/v1"}),
     "mini": _mini(
         "openai/gpt-4.1", files={".config/mini-swe-agent/.env": f"OPENAI_BASE_URL=$U/v1\nOPENAI_API_KEY={KEY}"}
     ),

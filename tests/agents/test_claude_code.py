@@ -93,3 +93,24 @@ async def test_a_plain_resume_keeps_the_reasoning_after_wrap_was_killed(user_of)
         while any(user.home.rglob("sent-*.jsonl")):
             await asyncio.sleep(0.1)
     assert_it_went_on(first, (await user.run(RESUME, []))[0])
+
+
+async def test_a_plain_resume_keeps_the_reasoning_although_tools_were_hidden(user_of):
+    user = user_of(AT_ANTHROPIC)
+    first, output = await user.wrap(TERSELY_COMPRESSION='{"toolsConfig": {"hide": ["Work*", "Skill"]}}')
+    assert "to resume" not in output
+    assert not {"Workflow", "Skill"} & {tool["name"] for tool in first.turns[-1]["tools"]}
+    second, _ = await user.run(RESUME, [])
+    assert_it_went_on(first, second)
+    assert "Workflow" in [tool["name"] for tool in second.turns[0]["tools"]]
+    user.setup = replace(user.setup, args=RESUME[1:])
+    third, _ = await user.wrap(steps=[DONE], TERSELY_COMPRESSION='{"toolsConfig": {"hide": ["Work*", "Skill"]}}')
+    assert_it_went_on(second, third)
+
+
+async def test_with_threads_it_sends_whole_histories_and_says_nothing(user_of):
+    user = user_of(AT_ANTHROPIC)
+    model, output = await user.wrap(CLAUDE_CODE_TETHER_LIVE="1")
+    assert output.startswith(f"{DONE}\ntersely: ")
+    assert next(user.home.rglob("wrap.log")).read_text().count("/v1/messages 400") == 1
+    assert_it_went_on(model, (await user.run(RESUME, []))[0])

@@ -6,8 +6,13 @@ import re
 from dataclasses import replace
 
 import pytest
-from agents.scripted_model import history
+from agents.scripted_model import history, key_in
 from agents.setups import FIX, KEY, RUN_TESTS, SETUPS
+
+
+def _lasting(text):
+    """Cline saves the time in its list of providers on every run."""
+    return re.sub(r'"updatedAt": "[^"]+"', "", text).strip()
 
 
 def size(model):
@@ -28,22 +33,26 @@ async def test_the_task_is_finished_with_smaller_requests(name, tmp_path, upstre
     assert FIX in user.source.read_text(), output
     assert ("1 failed" if name == "aider" else "41 passed") in json.dumps(model.turns[-1])
     assert size(model) < size(plain) - 500
-    assert re.search(r"tersely: \d+ requests, [1-9][\d,]* of [\d,]+ tokens removed\b.*\([\d.]+%", output), output
+    assert re.search(r"tersely: \d+ requests.*, [1-9][\d,]* of [\d,]+ tokens removed", output), output
+    # The one asks for Bedrock's inference profiles without the proxy's key, and the other first tries a thread.
+    assert "wrap.log" not in output or name in ("claude-bedrock-signed", "pi-anthropic"), output
     assert not model.rejected
     if name != "aider":  # it rewrites its own history
         for earlier, later in itertools.pairwise(map(history, model.turns)):
             assert later[: len(earlier)] == earlier
-    for request in (each for each in upstream.received + user.network.provider.received if b'"model"' in each.body):
-        sent = request.headers.get("x-api-key") or request.headers.get("Authorization", "").removeprefix("Bearer ")
-        assert sent == KEY
-    assert {file: (user.home / file).read_text() for file in setup.files} == {
-        file: user.filled(text) for file, text in setup.files.items()
+    assert {key_in(request) for request in user.turns} == {"AKIADUMMY" if "signed" in name else KEY}
+    assert {file: _lasting((user.home / file).read_text()) for file in setup.files} == {
+        file: _lasting(user.filled(text)) for file, text in setup.files.items()
     }
+    if not name.startswith("claude"):
+        assert ("resume this through tersely" in output) == name.endswith("-anthropic")
     if name == "codex-websocket":
         assert next(user.home.rglob("wrap.log")).read_text().count("GET /v1/responses 426") == 1
 
 
-@pytest.mark.parametrize("name", ["claude", "codex-code-mode", "opencode", "mini", "qwen-providers"])
+@pytest.mark.parametrize(
+    "name", ["claude", "codex-code-mode", "opencode", "mini", "qwen-providers", "pi", "cline"]
+)
 async def test_a_held_key_is_used_and_the_agent_finds_raw_output(name, tmp_path, upstream, user_of):
     user = user_of(SETUPS[name])
     (tmp_path / "tersely.toml").write_text(f"""
@@ -60,8 +69,15 @@ async def test_a_held_key_is_used_and_the_agent_finds_raw_output(name, tmp_path,
     steps = [user.setup.shell(RUN_TESTS), fetch, *user.setup.ending]
     model, _ = await user.wrap("--config", "../tersely.toml", "--combo", "keep", steps=steps, HELD="held")
     assert ["test_times_20 PASSED" in json.dumps(turn) for turn in model.turns[:3]] == [False, False, True]
-    keys = {each.headers.get("x-api-key") or each.headers.get("Authorization") for each in upstream.received}
-    assert keys - {None} in ({"held"}, {"Bearer held"})
+    assert {key_in(request) for request in user.turns} == {"held"}
+
+
+@pytest.mark.parametrize(("name", "flag"), [("copilot", "--upstream"), ("gemini", "--gemini-upstream")])
+async def test_an_upstream_with_a_held_key_is_chosen_by_name(name, flag, upstream, user_of):
+    user = user_of(SETUPS[name])
+    user.write({"tersely.toml": 'upstreams.main = { url = "$U/v1", apiKeyEnv = "HELD" }'})
+    await user.wrap("--config", "../tersely.toml", flag, "main", steps=[user.setup.shell("true")], HELD="held")
+    assert {key_in(request) for request in user.turns} == {"held"}
 
 
 async def test_a_setting_that_qwen_saves_is_kept(user_of):
@@ -73,3 +89,18 @@ async def test_a_setting_that_qwen_saves_is_kept(user_of):
     assert "// mine" in saved
     assert '"notes"' in saved
     assert set(re.findall(r"http://[^/]+", saved)) == {user.upstream.url}
+
+
+async def test_pi_stops_on_a_model_that_would_go_direct(user_of):
+    user = user_of(SETUPS["pi"])
+    other = {"baseUrl": "$U", "api": "mistral-conversations", "apiKey": KEY, "models": [{"id": "model"}]}
+    listed = json.loads(user.setup.files[".pi/agent/models.json"])
+    user.write({".pi/agent/models.json": json.dumps({"providers": listed["providers"] | {"other": other}})})
+    user.write({".pi/agent/settings.json": '{"defaultProvider": "own", "defaultModel": "model"}'})
+    await user.run(["pi", "--offline", "--model", "other/model", "-p", "Hello."], [])
+    user.upstream.received.clear()
+    for args in (["--model", "other/model"], ["--continue"]):
+        user.setup = replace(user.setup, args=["--offline", *args, "-p", "Go on."])
+        _, output = await user.wrap(code=1)
+        assert "cannot carry" in output
+    assert not user.turns

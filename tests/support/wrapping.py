@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tersely.config.combos import Combo
 from tersely.config.options import load
-from tersely.proxy.cli.wrap.agents import AGENTS, ANY_COMMAND
+from tersely.proxy.cli.wrap.agents import point
 from tersely.proxy.cli.wrap.launch import Launch
 from tersely.proxy.cli.wrap.routes import Routes
 
@@ -62,7 +62,7 @@ class Machine:
         scratch = self.home / f"scratch-{len(self.launches)}"
         scratch.mkdir()
         self.launches.append(launch := Launch(str(self.home / "bin" / name), args, env, routes, scratch))
-        AGENTS.get(name, ANY_COMMAND)(launch)
+        point(launch)
         routes.check()
         return launch
 

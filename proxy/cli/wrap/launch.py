@@ -12,6 +12,7 @@ from pathlib import Path
 from ....config.errors import UserError
 from ....config.options import Options
 from ...telemetry.exchange import Exchange
+from ..shared import TERSELY
 from .routes import LOOPBACK, Routes
 
 _ASK_SECONDS = 60
@@ -24,8 +25,10 @@ class Launch:
     env: dict[str, str]
     routes: Routes
     scratch: Path  # owner-only, and removed afterwards
+    hidden_tools: list[str] = field(default_factory=list)  # the names and globs that the proxy would leave out
     afterwards: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     observers: list[Callable[[Exchange], None]] = field(default_factory=list)  # each gets every finished request
+    keeps_signatures: bool = False  # its set-up sees to it that a resume without tersely does
     resume: tuple[str, list[str]] | None = None  # why the program's own way to resume will not do, and its arguments
 
     @property
@@ -80,7 +83,7 @@ class Launch:
         return path
 
     def ask(
-        self, *args: str, cwd: Path | None = None, env: dict[str, str] | None = None
+        self, *args: str, cwd: Path | None = None, env: dict[str, str] | None = None, typed: str = ""
     ) -> subprocess.CompletedProcess[str]:
         """Run one of the program's own commands that only reports."""
         try:
@@ -88,7 +91,7 @@ class Launch:
                 [self.program, *args],
                 env=env or self.env,
                 cwd=cwd,
-                stdin=subprocess.DEVNULL,
+                input=typed,
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",
@@ -111,7 +114,7 @@ def offer_tersely(launch: Launch, options: Options, config: Path | None) -> None
         launch.env["TERSELY_CONFIG"] = str(config.absolute())
     if sys.platform == "win32":
         return
-    start = shlex.join([sys.executable, "-P", "-c", "from tersely.proxy.cli import main; main(prog_name='tersely')"])
+    start = shlex.join(TERSELY)
     script = launch.write(
         "bin/tersely", f'#!/bin/sh\nDATA_DIR={shlex.quote(str(options.data_dir))} exec {start} "$@"\n'
     )

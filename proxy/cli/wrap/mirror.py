@@ -6,41 +6,46 @@ goes to its own folder, with its own URLs.
 
 import json
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ....config.errors import InvalidInput
-from ....config.files import write_atomically
+from ....config.files import make_private_folder, write_atomically
 from .launch import Launch
 from .their_files import parse_json, text_of
 
 _ABSENT: Any = object()
 
 
-def mirror(launch: Launch, file: Path, urls: dict[str, str]) -> Path:
-    """Return the copy of this JSON file. `urls` gives the proxy's URL for each of the agent's own."""
-    before = text_of(file)
-    text = _with_strings(before, urls)
-    if parse_json(text, file) != json.loads(_with_strings(json.dumps(parse_json(before, file)), urls)):
-        text = _with_strings(json.dumps(parse_json(before, file), indent=2), urls)  # it spells a URL with escapes
-    copy = launch.write(f"mirror/{file.name}", text)
-    for path in file.parent.iterdir():
+def mirror(launch: Launch, file: Path, pointed: str, restored: Callable[[str], str]) -> Path:
+    """Return the copy of this JSON file, with the text `pointed`. `restored` undoes that in a text that was saved."""
+    copy = launch.write(f"mirror/{file.name}", pointed)
+    for path in file.parent.glob("*"):
         if not path.name.startswith(file.name):
             (copy.parent / path.name).symlink_to(path)
     launch.afterwards.callback(_keep_other_files, copy, file.parent)
-    launch.afterwards.callback(_keep_changes, copy, file, before, {ours: own for own, ours in urls.items()})
+    launch.afterwards.callback(_keep_changes, copy, file, text_of(file), restored)
     return copy
 
 
-def _with_strings(text: str, strings: dict[str, str]) -> str:
-    for old, new in strings.items():
-        text = text.replace(json.dumps(old), json.dumps(new))
-    return text
+def mirror_with_url(launch: Launch, file: Path, own: str, ours: str) -> Path:
+    """The URL is replaced in the text, so that comments come back with it."""
+    pointed = _with_string(text := text_of(file), own, ours)
+    plain = _with_string(json.dumps(parse_json(text, file), indent=2), own, ours)
+    if parse_json(pointed, file) != json.loads(plain):  # it spells the URL with escapes
+        pointed = plain
+    return mirror(launch, file, pointed, lambda saved: _with_string(saved, ours, own))
 
 
-def _keep_changes(copy: Path, file: Path, before: str, urls: dict[str, str]) -> None:
-    after, now = _with_strings(text_of(copy), urls), text_of(file)
+def _with_string(text: str, old: str, new: str) -> str:
+    return text.replace(json.dumps(old), json.dumps(new))
+
+
+def _keep_changes(copy: Path, file: Path, before: str, restored: Callable[[str], str]) -> None:
+    after, now = text_of(copy), text_of(file)
     try:
+        after = restored(after)
         base, ours, theirs = (parse_json(text, file) for text in (before, after, now))
     except InvalidInput as error:
         write_atomically(aside := file.with_name(f"{file.name}.unsaved"), after.encode())
@@ -71,6 +76,7 @@ def _keep_other_files(copy: Path, folder: Path) -> None:
     for path in copy.parent.iterdir():
         if path.is_symlink() or path.name.startswith(copy.name):
             continue
+        make_private_folder(folder)
         if path.is_dir():
             shutil.copytree(path, folder / path.name, dirs_exist_ok=True)
         else:

@@ -9,7 +9,6 @@ import secrets
 import socket
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
@@ -18,24 +17,12 @@ from ....config.combos import Combo
 from ....config.errors import InvalidInput, UserError
 from ....config.options import Options, Startup, Upstream, is_loopback
 from ...server import health
+from ...server.guard import KEY_HEADER
+from .apis import APIS, OPENAI, Api
 
 LOOPBACK = "127.0.0.1"
-_OUR_PATHS = re.compile(r"(/c/[^/]+)?(/v1)?/?")
+_OUR_PATHS = re.compile(r"(/c/[^/]+)?(/v1|/v1beta)?/?")
 _DRAIN_SECONDS = 0.5  # the program has ended by then
-
-
-class Api(NamedTuple):
-    field: str  # of `Options`
-    default: str
-    added: str  # what its clients put between the base URL and the route
-
-    @property
-    def flag(self) -> str:
-        return "--" + self.field.replace("_", "-")
-
-
-OPENAI = Api("upstream", "https://api.openai.com/v1", "")
-ANTHROPIC = Api("anthropic_upstream", "https://api.anthropic.com", "/v1")
 
 
 class Unclear(UserError):
@@ -46,7 +33,7 @@ class Unclear(UserError):
 class Route:
     url: str  # the program's new base URL
     key: str  # where the proxy holds the real key, the one that the program sends instead
-    upstream: str  # what stands for /v1
+    upstream: str  # what stands for its API's prefix
     startup: Startup
     listener: socket.socket
 
@@ -63,9 +50,8 @@ class Routes:
         return self._flags.get(api.field)
 
     def only(self, api: Api, agent: str) -> None:
-        """Refuse the flag of the API that this agent does not speak."""
-        other = ANTHROPIC if api is OPENAI else OPENAI
-        if self.flagged(other) and not self.flagged(api):
+        """Refuse the flag of an API that this agent does not speak."""
+        if not self.flagged(api) and (other := next(filter(self.flagged, APIS), None)):
             raise InvalidInput(f"{agent} takes {api.flag}, not {other.flag}")
 
     def choose(self, api: Api, find_own: Callable[[], str]) -> str:
@@ -92,15 +78,19 @@ class Routes:
         named = self.options.upstreams.get(upstream)
         return named.url if named else upstream.rstrip("/") + api.added
 
-    def open(self, api: Api, upstream: str) -> Route:
+    def holds_key(self, upstream: str) -> bool:
+        return upstream in self._startup.upstream_keys
+
+    def open(self, api: Api, upstream: str, *, signs: bool = False) -> Route:
+        """With `signs`, the proxy signs for Bedrock with this machine's credentials."""
         base = self.base(api, upstream)
         names = self._names_used(upstream, base)
         held = {name: key for name, key in self._startup.upstream_keys.items() if name in (names or [upstream])}
-        key = f"tersely-{secrets.token_hex(16)}" if held else ""
+        key = f"tersely-{secrets.token_hex(16)}" if held or signs else ""
         listener = socket.create_server((LOOPBACK, 0))
         combo = f"/c/{self._combo.combo}" if self._combo and names else ""
-        url = f"http://{LOOPBACK}:{listener.getsockname()[1]}{combo}/v1".removesuffix(api.added)
-        options = self._options_for(upstream if upstream in held else base, held, key)
+        url = api.base_url(f"http://{LOOPBACK}:{listener.getsockname()[1]}{combo}")
+        options = self._options_for(api, upstream if upstream in held else base, held, key, signs)
         self.opened.append(Route(url, key, base, replace(self._startup, options=options, upstream_keys=held), listener))
         return self.opened[-1]
 
@@ -109,7 +99,7 @@ class Routes:
             raise UserError(
                 f"the combo {self._combo.combo} would send the program's key to another host, or mixes it with keys "
                 "that tersely holds; give each of its upstreams an apiKeyEnv, or name the one that the key is meant "
-                "for with --upstream or --anthropic-upstream"
+                "for with an upstream option"
             )
 
     def is_tersely(self, url: str) -> bool:
@@ -134,13 +124,14 @@ class Routes:
             return [] if remote or base in others else names
         return names if all(same_host(url, base) for url in remote) else []
 
-    def _options_for(self, upstream: str, held: Collection[str], key: str) -> Options:
+    def _options_for(self, api: Api, upstream: str, held: Collection[str], key: str, signs: bool) -> Options:
         named = self.options.upstreams
         return self.options.model_copy(
             update={
                 "host": LOOPBACK,
-                "upstream": upstream,
-                "anthropic_upstream": None,
+                **{each.field: None for each in APIS},
+                (OPENAI if api.prefix else api).field: upstream,  # Messages fall back on it, and it is written whole
+                "bedrock_sign": signs,
                 "upstreams": {name: each for name, each in named.items() if name in held or not each.api_key_env},
                 "api_key": SecretStr(key) if key else None,
                 "drain_seconds": _DRAIN_SECONDS,
@@ -148,8 +139,21 @@ class Routes:
         )
 
 
+def key_among_headers(key: str, variable: str, present: object, separator: str = "\n") -> dict[str, str]:
+    """The variable in which an agent takes extra headers, with those that it holds already; nothing without a key."""
+    others = [each for each in str(present or "").split(separator) if each and KEY_HEADER not in each.lower()]
+    return {variable: separator.join([*others, f"{KEY_HEADER}: {key}"])} if key else {}
+
+
 def same_host(one: str, other: str) -> bool:
     return urlsplit(one)[:2] == urlsplit(other)[:2]
+
+
+def host_label(value: str, source: str) -> str:
+    """A region or the like, which must not be able to name another host."""
+    if not re.fullmatch(r"[A-Za-z0-9-]+", value):
+        raise Unclear(f"{source} is not set, or is no plain name")
+    return value
 
 
 def is_base_url(url: object) -> bool:

@@ -5,8 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ....config.errors import UserError
+from .apis import ANTHROPIC, APIS, AS_ANTHROPIC, AZURE, GEMINI, OPENAI, Api
+from .lasting import Proxy
 from .launch import Launch
-from .routes import ANTHROPIC, OPENAI, Api, Unclear, is_base_url
+from .routes import Unclear, is_base_url, same_host
 from .their_files import Mention, agreed, in_dotenvs, in_variables
 
 
@@ -21,17 +24,31 @@ _SDKS = (
     _Variables(OPENAI, OPENAI_URLS, ("OPENAI_API_KEY",)),
     _Variables(ANTHROPIC, ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"), ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")),
 )
+_ON_REQUEST = (
+    _Variables(GEMINI, ("GOOGLE_GEMINI_BASE_URL",), ("GEMINI_API_KEY", "GOOGLE_API_KEY")),
+    _Variables(AZURE, ("AZURE_OPENAI_ENDPOINT",), ("AZURE_OPENAI_API_KEY",)),
+)
 _OPENROUTER_URL, _OPENROUTER = "OPENROUTER_API_BASE", "https://openrouter.ai/api/v1"
 
 Find = Callable[[Collection[str]], list[Mention]]  # every place where the program may get these variables
 
 
 def point_any(launch: Launch) -> None:
-    launch.env |= _sdk_variables(launch, partial(in_variables, launch.env))
+    launch.env |= _sdk_variables(launch, partial(in_variables, launch.env), (*_SDKS, *_ON_REQUEST))
 
 
 def litellm_variables(launch: Launch, find: Find) -> dict[str, str]:
-    return _sdk_variables(launch, find) | _openrouter(launch, find)
+    return _sdk_variables(launch, find, _SDKS) | _openrouter(launch, find)
+
+
+def lasting_variables(proxy: Proxy) -> dict[str, str]:
+    """Messages fall back on OpenAI's upstream, which a key for Anthropic must not reach."""
+    anthropic = proxy.upstreams.get(ANTHROPIC.field)
+    has_own = anthropic and anthropic != proxy.upstreams.get(OPENAI.field)
+    variables = {"ANTHROPIC_BASE_URL": proxy.base_url(ANTHROPIC)} if has_own else {}
+    if OPENAI.field in proxy.upstreams or not variables:
+        variables["OPENAI_BASE_URL"] = proxy.base_url(OPENAI)
+    return variables
 
 
 def sdk_form(api: Api, url: str) -> str:
@@ -39,11 +56,16 @@ def sdk_form(api: Api, url: str) -> str:
     return url.removesuffix("/v1/messages") if api is ANTHROPIC else url
 
 
-def _sdk_variables(launch: Launch, find: Find) -> dict[str, str]:
+def _sdk_variables(launch: Launch, find: Find, known: tuple[_Variables, ...]) -> dict[str, str]:
     routes, ours = launch.routes, {}
-    for sdk in [each for each in _SDKS if routes.flagged(each.api)] or _SDKS:
+    for api in filter(routes.flagged, APIS):
+        if not any(each.api is api for each in known):
+            raise UserError(f"tersely knows no variable by which {api.flag} would reach this program")
+    for sdk in [each for each in known if routes.flagged(each.api)] or _SDKS:
         route = routes.open(sdk.api, routes.choose(sdk.api, partial(_own_url, sdk, find, launch.env)))
         ours |= dict.fromkeys(sdk.urls, route.url)
+        if sdk.api is ANTHROPIC and not route.key and same_host(route.upstream, ANTHROPIC.default):
+            ours[AS_ANTHROPIC] = "1"  # the program may start Claude Code
         if route.key:
             ours |= {name: route.key for name in sdk.keys if name == sdk.keys[0] or launch.env.get(name)}
     return ours

@@ -39,6 +39,12 @@ def test_compress_keeps_the_bytes_of_a_file_that_was_read(content):
     assert tersely("compress", "--command", "cat notes", input=content).stdout_bytes == content
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_compress_names_utf_16(encoding):
+    result = tersely("compress", input=f"\ufeff{pytest_log()}".encode(encoding), code=1)
+    assert (result.stdout, "UTF-16" in result.stderr) == ("", True)
+
+
 def test_compress_in_a_read_only_data_folder_uses_what_is_saved_there(tmp_path, data_dir):
     (tmp_path / "widget.toml").write_text(WIDGET_FILTER)
     tersely("filters", "import", tmp_path / "widget.toml")

@@ -1,13 +1,17 @@
 """aider. Its dotenv files beat the environment, so ours is given as the last of them."""
 
+import json
 from collections.abc import Collection
 from pathlib import Path
 
 from .....config.model import Json
+from ..lasting import Addition, Proxy
 from ..launch import Launch, no_proxy
 from ..routes import is_base_url
 from ..their_files import Mention, assignments, in_dotenvs, in_variables, project_folders, read_yaml, text_of
-from ..variables import OPENAI_URLS, litellm_variables
+from ..variables import OPENAI_URLS, lasting_variables, litellm_variables
+
+PACKAGE = "aider-chat"
 
 _OPTION = "openai-api-base"
 
@@ -28,6 +32,13 @@ def point(launch: Launch) -> None:
     launch.append("--env-file", str(launch.write("aider.env", "\n".join(lines) + "\n")))
     if launch.values("--set-env"):  # otherwise this would displace the list in its config file
         launch.append(*(f"--set-env={name}={url}" for name, url in ours.items() if is_base_url(url)))
+
+
+def set_up(launch: Launch, proxy: Proxy) -> list[Addition]:
+    listed = "".join(f"\n  - {name}={url}" for name, url in lasting_variables(proxy).items())
+    headers = f"- name: aider/extra_params\n  extra_params:\n    extra_headers: {json.dumps(proxy.headers)}"
+    with_key = [Addition("~/.aider.model.settings.yml", headers)] if proxy.key else []
+    return [Addition("~/.aider.conf.yml", f"set-env:{listed}"), *with_key]
 
 
 def _mentions(launch: Launch, dotenvs: list[Path], configs: dict[Path, Json], names: Collection[str]) -> list[Mention]:

@@ -8,9 +8,13 @@ from pathlib import Path
 
 from .....config.errors import UserError
 from .....config.model import Json, merged
+from ..apis import OPENAI
+from ..lasting import Addition, Proxy
 from ..launch import Launch
-from ..routes import OPENAI, Route, Unclear, same_host
+from ..routes import Route, Unclear, same_host
 from ..their_files import in_dotenvs, read_toml, table
+
+PACKAGE = "@openai/codex"
 
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
 _OVERRIDE = ("-c", "--config")
@@ -35,6 +39,20 @@ def point(launch: Launch) -> None:
         _use_new_provider(launch, routes.open(OPENAI, flagged))
     else:
         raise UserError(f"tersely cannot tell where {name or '--oss'} leads; leave it out, and pass --upstream URL")
+
+
+def set_up(launch: Launch, proxy: Proxy) -> list[Addition]:
+    with_login = same_host(proxy.upstream(OPENAI), _CHATGPT)
+    lines = [
+        'model_provider = "tersely"  # above the first [table]',
+        "",
+        "[model_providers.tersely]",
+        'name = "tersely"',
+        f"base_url = {json.dumps(proxy.base_url(OPENAI))}",
+        "requires_openai_auth = true" if with_login else 'env_key = "OPENAI_API_KEY"',
+        *(f"http_headers.{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in proxy.headers.items()),
+    ]
+    return [Addition("~/.codex/config.toml", "\n".join(lines))]
 
 
 def _keep_tersely_on_path(launch: Launch) -> None:

@@ -1,20 +1,25 @@
 """mini-swe-agent. The environment beats its dotenv file, and `api_base` in its config beats both."""
 
+import json
+import shlex
 from collections.abc import Collection
 from pathlib import Path
 
 import platformdirs
 
+from ..apis import ANTHROPIC, OPENAI
+from ..lasting import Addition, Proxy
 from ..launch import Launch
-from ..routes import ANTHROPIC, OPENAI
 from ..their_files import Mention, agreed, assignments, in_dotenvs, in_variables, read_yaml, table
-from ..variables import litellm_variables, sdk_form
+from ..variables import lasting_variables, litellm_variables, sdk_form
+
+PACKAGE = "mini-swe-agent"
 
 _CONFIG = ("-c", "--config")
 
 
 def point(launch: Launch) -> None:
-    dotenv = launch.folder("MSWEA_GLOBAL_CONFIG_DIR", platformdirs.user_config_path("mini-swe-agent")) / ".env"
+    dotenv = _dotenv(launch)
 
     def find(names: Collection[str]) -> list[Mention]:
         unset = [name for name in names if not launch.env.get(name)]
@@ -33,6 +38,17 @@ def point(launch: Launch) -> None:
     ours = {"api_base": route.url} | ({"api_key": route.key} if route.key else {})
     kept = [] if launch.values(*_CONFIG) else specs  # any -c displaces the default
     launch.append(*(f"--config={spec}" for spec in (*kept, *(f"model.model_kwargs.{k}={v}" for k, v in ours.items()))))
+
+
+def set_up(launch: Launch, proxy: Proxy) -> list[Addition]:
+    variables = "\n".join(f"{name}={url}" for name, url in lasting_variables(proxy).items())
+    options = ["-c", "mini.yaml", "-c", f"model.model_kwargs.extra_headers={json.dumps(proxy.headers)}"]
+    with_key = [Addition("its command line", shlex.join(options))] if proxy.key else []
+    return [Addition(str(_dotenv(launch)), variables), *with_key]
+
+
+def _dotenv(launch: Launch) -> Path:
+    return launch.folder("MSWEA_GLOBAL_CONFIG_DIR", platformdirs.user_config_path("mini-swe-agent")) / ".env"
 
 
 def _configured(specs: list[str], folders: list[Path], key: str) -> list[Mention]:

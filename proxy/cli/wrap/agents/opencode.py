@@ -3,28 +3,32 @@
 import json
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 from .....config.errors import UserError
 from .....config.model import Json, merged
+from ..apis import ANTHROPIC, GEMINI, OPENAI
+from ..lasting import Addition, Proxy, as_json
 from ..launch import Launch
-from ..routes import ANTHROPIC, OPENAI, Api, Route, is_base_url, same_host
+from ..providers import DEFAULT_URLS, Provider, lasting_urls, point_providers
 from ..their_files import parse_json, parse_state, read_state, table
 
+PACKAGE = "opencode-ai"
+
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
-_ANTHROPIC_SDK = "@ai-sdk/anthropic"
-_SDKS = ("@ai-sdk/openai", "@ai-sdk/openai-compatible", "@openrouter/ai-sdk-provider", _ANTHROPIC_SDK)
+_BUILT_IN = {OPENAI: "openai", ANTHROPIC: "anthropic", GEMINI: "google"}
+_SDKS = {
+    "@ai-sdk/openai": OPENAI,
+    "@ai-sdk/openai-compatible": OPENAI,
+    "@openrouter/ai-sdk-provider": OPENAI,
+    "@ai-sdk/anthropic": ANTHROPIC,
+    "@ai-sdk/google": GEMINI,
+}
 # Where a provider has no URL, its SDK takes this variable, or else this default.
 _SDK_URLS = {
-    "@ai-sdk/openai": ("OPENAI_BASE_URL", OPENAI.default),
-    _ANTHROPIC_SDK: ("ANTHROPIC_BASE_URL", ANTHROPIC.default + ANTHROPIC.added),
+    "@ai-sdk/openai": ("OPENAI_BASE_URL", DEFAULT_URLS[OPENAI]),
+    "@ai-sdk/anthropic": ("ANTHROPIC_BASE_URL", DEFAULT_URLS[ANTHROPIC]),
+    "@ai-sdk/google": ("", DEFAULT_URLS[GEMINI]),
 }
-
-
-class _Provider(NamedTuple):
-    api: Api
-    url: str
-    has_stored_key: bool
 
 
 def point(launch: Launch) -> None:
@@ -38,33 +42,18 @@ def point(launch: Launch) -> None:
             f"the provider {selected} is not set up, has a subscription login, or speaks an API that tersely does not; "
             "pass `-m PROVIDER/MODEL` with one that has an API key and a base URL"
         )
-    mains = [selected] if selected else [name for name in ("openai", "anthropic") if name in providers]
-    for api in (OPENAI, ANTHROPIC):
-        if launch.routes.flagged(api) and not any(providers[name].api is api for name in mains):
-            raise UserError(f"{api.flag} does not fit the provider in use; pass `-m PROVIDER/MODEL` with one that does")
-    ours: Json = {}
-    for name, provider in providers.items():
-        if name in mains:
-            route = _open_main(launch, name, provider)
-        elif launch.routes.is_tersely(provider.url):
-            continue
-        else:
-            route = launch.routes.open(OPENAI, provider.url)
-        ours[name] = {"options": {"baseURL": route.url} | ({"apiKey": route.key} if route.key else {})}
+    in_use = [selected] if selected else [name for name in _BUILT_IN.values() if name in providers]
+    ours = {
+        name: {"options": {"baseURL": pointed.url} | ({"apiKey": pointed.key} if pointed.key else {})}
+        for name, pointed in point_providers(launch.routes, providers, in_use).items()
+    }
     launch.env[_CONTENT] = json.dumps(merged(parse_json(launch.env.get(_CONTENT, ""), _CONTENT), {"provider": ours}))
 
 
-def _open_main(launch: Launch, name: str, provider: _Provider) -> Route:
-    routes, api = launch.routes, provider.api
-    own = provider.url.removesuffix(api.added)
-    upstream = routes.choose(api, lambda: own)
-    # OpenCode's base URLs hold the /v1 for Anthropic too.
-    whole = provider.url if upstream == own else routes.base(api, upstream)
-    route = routes.open(OPENAI, upstream if "://" not in upstream else whole)
-    moved = not (route.key or same_host(route.upstream, provider.url))
-    if moved and provider.has_stored_key and not routes.is_tersely(provider.url):
-        raise UserError(f"the key that OpenCode keeps for {name} is not meant for {whole}; give it a provider for that")
-    return route
+def set_up(launch: Launch, proxy: Proxy) -> list[Addition]:
+    headers = {"headers": proxy.headers} if proxy.key else {}
+    providers = {name: {"options": {"baseURL": url} | headers} for name, url in lasting_urls(proxy, _BUILT_IN).items()}
+    return [as_json("~/.config/opencode/opencode.json", {"provider": providers})]
 
 
 def _project(launch: Launch) -> Path | None:
@@ -87,7 +76,7 @@ def _ask(launch: Launch) -> tuple[Json, list[Json]]:
     ]
 
 
-def _providers(launch: Launch, config: Json, models: list[Json]) -> dict[str, _Provider]:
+def _providers(launch: Launch, config: Json, models: list[Json]) -> dict[str, Provider]:
     """Those that can go through tersely. The others keep their own way."""
     logins = read_state(launch.folder("XDG_DATA_HOME", launch.home / ".local/share") / "opencode/auth.json")
     logins |= parse_json(launch.env.get("OPENCODE_AUTH_CONTENT", ""), "OPENCODE_AUTH_CONTENT")
@@ -99,9 +88,10 @@ def _providers(launch: Launch, config: Json, models: list[Json]) -> dict[str, _P
         endpoints.setdefault(name, set()).add((sdk, str(url or launch.env.get(variable) or default).rstrip("/")))
     providers = {}
     for name, found in endpoints.items():
-        sdks, urls = {sdk for sdk, _ in found}, [*{url for _, url in found}]
+        apis, urls = {_SDKS.get(sdk) for sdk, _ in found}, [*{url for _, url in found}]
+        stored = name in logins or "apiKey" in table(config, "provider", name, "options")
+        provider = Provider(next((api for api in _BUILT_IN if apis == {api}), OPENAI), urls[0], stored)
         with_key = table(logins, name).get("type", "api") == "api"
-        if with_key and len(urls) == 1 and is_base_url(urls[0]) and sdks & {*_SDKS}:
-            stored = name in logins or "apiKey" in table(config, "provider", name, "options")
-            providers[name] = _Provider(ANTHROPIC if sdks == {_ANTHROPIC_SDK} else OPENAI, urls[0], stored)
+        if with_key and len(urls) == 1 and apis != {None} and provider.can_be_pointed:
+            providers[name] = provider
     return providers

@@ -8,10 +8,14 @@ from urllib.parse import urlsplit
 
 from .....config.errors import UserError
 from .....config.model import Json, merged
+from ..apis import OPENAI
+from ..lasting import Addition, Proxy, as_json
 from ..launch import Launch
-from ..mirror import mirror
-from ..routes import OPENAI, Route, Unclear, same_host
+from ..mirror import mirror_with_url
+from ..routes import Route, Unclear, same_host
 from ..their_files import agreed, in_dotenvs, in_variables, read_json, table
+
+PACKAGE = "@qwen-code/qwen-code"
 
 _URL = "OPENAI_BASE_URL"
 _SETTINGS = "settings.json"
@@ -46,6 +50,13 @@ def point(launch: Launch) -> None:
         )
     if (urlsplit(route.upstream).hostname or "").endswith(".aliyuncs.com"):
         launch.env["DASHSCOPE_PROXY_BASE_URL"] = route.url  # or it would stop marking what to cache
+
+
+def set_up(launch: Launch, proxy: Proxy) -> list[Addition]:
+    """A model in `modelProviders` takes `baseUrl` and `generationConfig` in its own entry."""
+    auth = {"security": {"auth": {"selectedType": "openai", "baseUrl": proxy.base_url(OPENAI)}}}
+    headers = {"model": {"generationConfig": {"customHeaders": proxy.headers}}} if proxy.key else {}
+    return [as_json("~/.qwen/settings.json", auth | headers)]
 
 
 def _entries(settings: Json) -> Iterator[Json]:
@@ -83,6 +94,6 @@ def _point_entry(launch: Launch, folder: Path, settings: Json, model: object) ->
     if route.key:
         entries = (each for each in _entries(settings) if each.get("baseUrl") == own)
         launch.env |= {str(each.get("envKey") or "OPENAI_API_KEY"): route.key for each in entries}
-    copy = mirror(launch, folder / _SETTINGS, {own: route.url})
+    copy = mirror_with_url(launch, folder / _SETTINGS, own, route.url)
     launch.env = {"QWEN_RUNTIME_DIR": str(folder)} | launch.env | {"QWEN_HOME": str(copy.parent)}
     return route

@@ -4,31 +4,59 @@ import time
 from pathlib import Path
 
 from ......config.errors import UserError
+from ......config.model import Json
+from ...apis import ANTHROPIC, AS_ANTHROPIC
+from ...lasting import Addition, Proxy, as_json
 from ...launch import Launch, no_proxy
-from ...routes import ANTHROPIC, Route, Unclear, same_host
-from ...their_files import read_json
+from ...routes import Route, Unclear, key_among_headers, same_host
+from ...their_files import read_json, table
 from . import policy
+from .clouds import cloud_in_use, point_at_cloud
 from .resuming import SentTexts
-from .settings import ClaudeSettings, add_settings, read_settings
+from .settings import HEADERS, ClaudeSettings, add_settings, read_settings
+
+PACKAGE = "@anthropic-ai/claude-code"
 
 _BASE_URL = "ANTHROPIC_BASE_URL"
 _TOKEN = "ANTHROPIC_AUTH_TOKEN"
-_CLOUDS = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD", "GATEWAY")
-_OTHER_TRANSPORTS = (*(f"CLAUDE_CODE_USE_{cloud}" for cloud in _CLOUDS), "ANTHROPIC_UNIX_SOCKET")
 
 
 def point(launch: Launch) -> None:
     if {"--bg", "--background"} & {*launch.options}:
-        raise UserError("a background session would outlive this proxy; use `tersely serve` for it")
+        raise UserError("a background session would outlive this proxy; use `tersely service` for it")
     settings = read_settings(launch)
-    for name in filter(settings.is_on, _OTHER_TRANSPORTS):
-        raise UserError(
-            f"{name} is set, and tersely relays only the Messages API; to use a gateway that speaks it, "
-            f"unset that and pass {ANTHROPIC.flag}"
-        )
-    env = _point_at_anthropic(launch, settings) | no_proxy(settings.env.get("NO_PROXY"), settings.env.get("no_proxy"))
-    in_file = add_settings(launch, settings, {"env": env}, secret=_TOKEN in env)
+    cloud = cloud_in_use(settings)
+    env = point_at_cloud(launch, settings, cloud) if cloud else _point_at_anthropic(launch, settings)
+    env |= no_proxy(settings.env.get("NO_PROXY"), settings.env.get("no_proxy"))
+    ours = {"env": env} | _denying(settings, launch.hidden_tools)
+    in_file = add_settings(launch, settings, ours, secret=_TOKEN in env or HEADERS in env)
     _keep_resumable(launch, settings.folder, hint_is_wrong=in_file)
+
+
+def set_up(launch: Launch, proxy: Proxy) -> list[Addition]:
+    settings = read_settings(launch)
+    cloud = cloud_in_use(settings)
+    settings.check_not_managed(cloud.variable if cloud else _BASE_URL)
+    if cloud:
+        if cloud.api is ANTHROPIC and proxy.leads_home(ANTHROPIC):
+            raise UserError(f"your key for Foundry would go to Anthropic; start the proxy with {ANTHROPIC.flag}")
+        env = cloud.variables(proxy.base_url(cloud.api))
+    elif proxy.leads_home(ANTHROPIC):
+        if Path(launch.program).is_file():
+            policy.check_it_is_fetched(launch, settings.folder)
+        env = {_BASE_URL: proxy.base_url(ANTHROPIC), AS_ANTHROPIC: "1"}
+    else:
+        policy.check_none_is_lost(settings.folder, f"the proxy leads to {proxy.upstream(ANTHROPIC)}")
+        _check_login_stays(proxy.upstream(ANTHROPIC), settings)
+        env = {_BASE_URL: proxy.base_url(ANTHROPIC)}
+    env |= key_among_headers(proxy.key, HEADERS, settings.env.get(HEADERS))
+    return [as_json("~/.claude/settings.json", {"env": env})]
+
+
+def _denying(settings: ClaudeSettings, tools: list[str]) -> Json:
+    """Claude Code leaves such tools out itself, and a plain resume adds them in a way that keeps signatures."""
+    denied = table(settings.given, "permissions").get("deny") or []
+    return {"permissions": {"deny": [*denied, *tools]}} if tools else {}
 
 
 def _point_at_anthropic(launch: Launch, settings: ClaudeSettings) -> dict[str, str]:
@@ -70,19 +98,20 @@ def _keep_policy(launch: Launch, settings: ClaudeSettings, route: Route) -> dict
     if not to_anthropic and same_host(route.upstream, own) and not route.key:
         return {}  # Claude Code treats our URL as it treated its own
     if not to_anthropic or route.key:
-        if same_host(own, ANTHROPIC.default) or settings.is_on(policy.AS_ANTHROPIC):
+        if same_host(own, ANTHROPIC.default) or settings.is_on(AS_ANTHROPIC):
             reason = "Claude Code fetches it only with its own credentials, and only when it talks to Anthropic"
             policy.check_none_is_lost(settings.folder, reason)
         # With a login, it would look the policy up with our one-time key, and switch features off when that fails.
-        return {policy.AS_ANTHROPIC: "1" if to_anthropic and not settings.has_login else ""}
+        return {AS_ANTHROPIC: "1" if to_anthropic and not settings.has_login else ""}
     policy.check_it_is_fetched(launch, settings.folder)
-    return {policy.AS_ANTHROPIC: "1"}
+    return {AS_ANTHROPIC: "1"}
 
 
 def _keep_resumable(launch: Launch, folder: Path, *, hint_is_wrong: bool) -> None:
     began, sent = time.time(), SentTexts(launch.data_dir, folder)
     sent.finish_earlier_runs()
     launch.observers.append(sent.note)
+    launch.keeps_signatures = True
 
     def finish() -> None:
         if not sent.finish():

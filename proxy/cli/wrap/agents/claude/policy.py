@@ -9,11 +9,11 @@ from pathlib import Path
 
 from ......config.errors import UserError
 from ......config.files import write_atomically
+from ...apis import AS_ANTHROPIC
 from ...launch import Launch, no_proxy
 from ...routes import LOOPBACK
 from ...their_files import read_state, table, text_of
 
-AS_ANTHROPIC = "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"
 _POLICY_LINES = ("Managed settings", "Organization policy")
 _CREDENTIALS = ("ANTHROPIC_", "CLAUDE_CODE_OAUTH_")
 

@@ -36,8 +36,10 @@ class SentTexts:
         self._sent: dict[tuple[str, str, str], str] = {}
         self._stand_in: subprocess.Popen[bytes] | None = None
         self._complete = True
+        self._hid_tools = False  # one that Claude Code sent, and would send again
 
     def note(self, exchange: Exchange) -> None:
+        self._hid_tools |= bool(exchange.hidden_tools)
         texts = _texts_of(exchange) if exchange.billed and exchange.status == 200 else ()
         if new := [text for text in texts if self._sent.get(text[:3], text.original) != text.sent]:
             try:
@@ -52,7 +54,7 @@ class SentTexts:
         in_line = not self._file.exists() or _finish(self._file)
         if self._stand_in and not self._file.exists():
             self._stand_in.communicate()
-        return in_line and self._complete
+        return in_line and self._complete and not self._hid_tools
 
     def finish_earlier_runs(self) -> None:
         for file in self._file.parent.glob("sent-*-*.jsonl"):

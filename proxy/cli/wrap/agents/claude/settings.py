@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ......config.errors import UserError
@@ -11,6 +12,7 @@ from ...launch import Launch
 from ...routes import Unclear
 from ...their_files import parse_json, project_folders, read_json, read_state, table
 
+HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 
 
@@ -24,10 +26,13 @@ class ClaudeSettings:
     managed: dict[Path, Json]
 
     @property
+    def layers(self) -> tuple[Json, ...]:
+        """Each beats those before it, if Claude Code trusts this folder."""
+        return self.own, *self.project.values(), self.given, *self.managed.values()
+
+    @cached_property
     def env(self) -> Json:
-        """The variables in force, if Claude Code trusts this folder."""
-        layers = (self.own, *self.project.values(), self.given, *self.managed.values())
-        return {name: value for layer in layers for name, value in table(layer, "env").items()}
+        return {name: value for layer in self.layers for name, value in table(layer, "env").items()}
 
     @property
     def has_login(self) -> bool:
@@ -56,12 +61,8 @@ class ClaudeSettings:
                 raise UserError(f"{path} fixes {name}, which only its administrator can point at tersely")
 
 
-def config_folder(env: dict[str, str], home: Path) -> Path:
-    return Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude").expanduser().absolute()
-
-
 def read_settings(launch: Launch) -> ClaudeSettings:
-    folder = config_folder(launch.env, launch.home)
+    folder = launch.folder("CLAUDE_CONFIG_DIR", launch.home / ".claude").absolute()
     state = read_state(launch.folder("CLAUDE_CONFIG_DIR", launch.home) / ".claude.json")
     given = _given(launch)
     user, project = _files(launch, folder)

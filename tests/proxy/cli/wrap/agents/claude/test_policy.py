@@ -21,6 +21,11 @@ def test_on_the_way_to_anthropic_our_url_counts_as_its_own(machine, env, files):
     assert json.loads(launch.args[1])["env"][AS_ANTHROPIC] == launch.env[AS_ANTHROPIC] == "1"
 
 
+def test_a_command_that_may_start_claude_code_gets_the_same(machine):
+    assert machine.plan("make").env[AS_ANTHROPIC] == "1"
+    assert AS_ANTHROPIC not in machine.plan("make", {"ANTHROPIC_BASE_URL": OWN}).env
+
+
 def test_another_host_never_counts_as_anthropic(machine):
     assert AS_ANTHROPIC not in machine.plan("claude", {"ANTHROPIC_BASE_URL": OWN}, POLICIES[0]).env
     moved = machine.plan("claude", {AS_ANTHROPIC: "1", "ANTHROPIC_AUTH_TOKEN": "k"}, NO_POLICY, anthropic_upstream=OWN)
