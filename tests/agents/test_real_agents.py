@@ -50,9 +50,7 @@ async def test_the_task_is_finished_with_smaller_requests(name, tmp_path, upstre
         assert next(user.home.rglob("wrap.log")).read_text().count("GET /v1/responses 426") == 1
 
 
-@pytest.mark.parametrize(
-    "name", ["claude", "codex-code-mode", "opencode", "mini", "qwen-providers", "pi", "cline"]
-)
+@pytest.mark.parametrize("name", ["claude", "codex-code-mode", "opencode", "mini", "qwen-providers", "pi", "cline"])
 async def test_a_held_key_is_used_and_the_agent_finds_raw_output(name, tmp_path, upstream, user_of):
     user = user_of(SETUPS[name])
     (tmp_path / "tersely.toml").write_text(f"""
