@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from ...engines.model.conversation import Entry, weight
 from ...engines.pipeline.memo import PrefixMemo
@@ -61,8 +61,8 @@ class _Known(Keys):
         rows = {}
         for at, key in texts.items():
             form, known = forms[at], self.sent.get(key.secret)
-            if form is not known and (known or form.mark):
-                rows |= key.latest_rows(form.mark.encode())
+            if form is not known and (known or form.mark or self.entries[at].role == "tool"):
+                rows |= key.latest_rows(form.mark)
                 rows |= {key.form(form.mark): form.packed(self.entries[at].text)} if form.mark else {}
         return rows
 
@@ -103,7 +103,7 @@ class Journal:
         with self._keeping(known):
             recall = Recall(self._database, self._unsaved, known, known.sent)
             signed, _ = await self._signed(known, recall)
-            return await run(_texts(signed | await _last_sent(known, recall)))
+            return await run(_texts(signed | await _last_sent(known, recall, resent_since=True)))
 
     async def accept(self, entries: list[Entry], outcome: PipelineResult) -> None:
         """Journal texts that the provider took, in place of what was there."""
@@ -188,11 +188,9 @@ class Journal:
         texts = known.open.texts
         last_reply = next((at for at in range(len(known.entries))[::-1] if known.entries[at].role == "assistant"), 0)
         if sent_elsewhere := [key for at, key in texts.items() if at < last_reply and key.secret not in known.sent]:
-            try:
-                found = await recall.read(key.latest for key in sent_elsewhere)
-            except StoreError:
-                found = {}
-            known.held.update(key.secret for key in sent_elsewhere if (found.get(key.latest) or (b"",))[0] == HELD)
+            with suppress(StoreError):
+                await recall.read(key.latest for key in sent_elsewhere)
+            known.held.update(key.secret for key in sent_elsewhere if recall.latest_mark(key) == HELD)
         held = {at: key for at, key in texts.items() if key.secret in known.held} if known.held else {}
         forms = {at: as_it_came(known.entries[at].text) for at in held}
         known.remember(held, forms)
@@ -221,11 +219,11 @@ class Journal:
         return True
 
 
-async def _last_sent(known: _Known, recall: Recall) -> dict[int, Form]:
+async def _last_sent(known: _Known, recall: Recall, *, resent_since: bool = False) -> dict[int, Form]:
     """The texts that no signature follows yet. One whose references are void goes out as it came."""
     texts = known.open.texts
     try:
-        forms = await recall.successors(texts, await recall.forms([known.open]))
+        forms = await recall.successors(texts, await recall.forms([known.open], resent_since=resent_since))
     except StoreError:
         forms = {at: recall.remembered(at, key) for at, key in texts.items()}
     return {at: as_it_came(known.entries[at].text) if recall.is_void(at, form) else form for at, form in forms.items()}
@@ -245,8 +243,8 @@ def _all_rows(keys: Keys, segment: Segment, forms: Mapping[int, Form], recall: R
     rows = {segment.signature: marks_row(segment, forms)} if segment.signature else _request_row(segment, forms)
     for at, key in segment.texts.items():
         form, latest = forms[at], found.get(key.latest)
-        if (form.mark or latest or not recall) and latest != (form.mark.encode(), True):
-            rows |= key.latest_rows(form.mark.encode())
+        if (form.mark or latest or not recall) and latest != (key.latest_row(form.mark), True):
+            rows |= key.latest_rows(form.mark)
         if form.mark and not (recall and recall.is_recent(key.form(form.mark))):
             rows[key.form(form.mark)] = form.packed(keys.entries[at].text)
     return rows

@@ -31,8 +31,12 @@ class TextKey(NamedTuple):
     def tag(self) -> str:
         return self.secret[:4].hex()
 
-    def latest_rows(self, content: bytes) -> dict[bytes, bytes]:
-        return {self.latest: content, self.latest_anywhere: content}
+    def latest_row(self, mark: str) -> bytes:
+        """It also tells in which history the text had that form."""
+        return self.prefix + mark.encode()
+
+    def latest_rows(self, mark: str) -> dict[bytes, bytes]:
+        return dict.fromkeys((self.latest, self.latest_anywhere), self.latest_row(mark))
 
     def form(self, mark: str) -> bytes:
         return b"form" + self.secret + mark.encode()

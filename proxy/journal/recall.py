@@ -22,7 +22,7 @@ from .keys import Keys, Segment, TextKey
 from .restoring import last_boundary, lost_notes
 
 Rows = dict[bytes, bytes]
-HELD = b"held"  # as a latest form: it went out as it came because the store failed, and must stay so
+HELD = "held"  # as a latest form: it went out as it came because the store failed, and must stay so
 
 
 def marks_row(segment: Segment, forms: Mapping[int, Form]) -> bytes:
@@ -52,7 +52,8 @@ class Recall:
     def remembered(self, at: int, key: TextKey) -> Form:
         return self._sent.get(key.secret) or as_it_came(self._keys.entries[at].text)
 
-    async def forms(self, segments: list[Segment]) -> dict[int, Form]:
+    async def forms(self, segments: list[Segment], *, resent_since: bool = False) -> dict[int, Form]:
+        """Where longer requests have `resent_since`, what they sent counts before the row of this one."""
         newest = segments[-1]  # on a usual turn it is the only one, and this one query gives all
         known = (key.form(form.mark) for key in newest.texts.values() if (form := self._sent.get(key.secret)))
         found = await self.read([*(each.signature for each in segments), *_fallbacks(newest), *known])
@@ -62,9 +63,13 @@ class Recall:
         ]
         await self.read(row for each in unsure for row in _fallbacks(each))
         texts = {at: key for each in segments for at, key in each.texts.items()}
-        latest = {at: found[key.latest].content for at, key in texts.items() if key.latest in found}
+        latest = {at: mark for at, key in texts.items() if (mark := self.latest_mark(key)) is not None}
         by_request = {at: mark for each in unsure for at, mark in _marks_in(found.get(each.request), each).items()}
-        marks = {at: "" if row == HELD else row.decode() for at, row in latest.items()} | by_request | marks
+        resent = {
+            at: mark for at, mark in latest.items() if found[texts[at].latest].content == texts[at].latest_row(mark)
+        }
+        marks = latest | by_request | (resent if resent_since else {}) | marks
+        marks = {at: "" if mark == HELD else mark for at, mark in marks.items()}
         unknown = {at: key for at, key in texts.items() if at not in marks and key.secret not in self._sent}
         older = await format1.forms_of(self._keys, unknown, self.read) if unknown else {}
         return {at: self.remembered(at, key) for at, key in texts.items()} | older | await self._named(texts, marks)
@@ -85,6 +90,10 @@ class Recall:
     def is_void(self, at: int, form: Form) -> bool:
         """The client has edited a source. No signature survives that, so the text is free to change as well."""
         return bool(form.notes) and last_boundary(self._keys, at) < 0 and bool(lost_notes(self._keys, at, form))
+
+    def latest_mark(self, key: TextKey) -> str | None:
+        row = self.found.get(key.latest)
+        return row.content[len(key.prefix) :].decode() if row else None
 
     def is_recent(self, secret: bytes) -> bool:
         return secret in self.found and self.found[secret].recent

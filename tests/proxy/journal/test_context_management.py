@@ -225,7 +225,7 @@ async def test_the_sdks_tool_runner_finishes(upstream, proxy, compresses):
     assert (await proxy.api("GET", "/analytics/compression"))["failedRequests"] == 0
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [*range(4), 17, 43, 50])
 async def test_whatever_works_direct_works_and_every_note_resolves(signer, upstream, started, seed):
     chance, agent = random.Random(seed), Agent("messages", signer)
     agent.call_prefix = LONG_IDS if seed % 2 else "call_"
