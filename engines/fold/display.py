@@ -13,8 +13,9 @@ def as_text(output: str, *, repeatable: bool, recognised: bool) -> tuple[str, bo
     if not needs_colour(shown, repeatable=repeatable, recognised=recognised):
         shown = strip_escapes(shown)
     if len(plain) - len(shown) < _LEAST_CUT:
-        return plain, False
-    return marked(shown, plain, repeatable=repeatable), True
+        return plain if recognised else output, False  # an unknown program's line ends may be under test
+    text = marked(shown, plain, repeatable=repeatable)
+    return (output, False) if text is shown else (text, True)
 
 
 def needs_colour(output: str, *, repeatable: bool, recognised: bool) -> bool:
@@ -24,8 +25,8 @@ def needs_colour(output: str, *, repeatable: bool, recognised: bool) -> bool:
 
 def marked(shown: str, output: str, *, repeatable: bool) -> str:
     """With a note of what the terminal would have made of `output`, if `shown` lacks any of that."""
-    marks = {"colours": "\x1b", "redrawn progress": "\r"}
-    output = output.replace("\r\n", "\n")
-    if gone := " and ".join([name for name, mark in marks.items() if shown.count(mark) < output.count(mark)]):
+    colours = "\x1b" in output and "\x1b" not in shown
+    redraws = shown.count("\r") < output.replace("\r\n", "\n").count("\r")
+    if gone := " and ".join(["colours"] * colours + ["redrawn progress"] * redraws):
         return with_note(shown, f"{gone} removed" + "; rerun with `# tersely:raw` to see all" * repeatable)
     return shown

@@ -22,6 +22,7 @@ _DENSE = re.compile(
 _SPARSE = re.compile(
     r"(?:docker|podman|kubectl|helm|gcloud|pip3?|uv pip|conda)(?: \w+){0,3}? (?:ps|images|ls|get|top|list)\b"
 )
+_LISTS = re.compile(r"(?:^|[ -])(?:ls|ll|vdir)(?: |$)")
 _COUNTING = re.compile(r"wc\b|uniq -\w*c")
 
 
@@ -37,6 +38,8 @@ def unpad(lines: list[str], command: Command, is_failure: Callable[[], bool]) ->
         ]
     if any(map(_COUNTING.match, command.parts)) and not is_failure():
         lines = [line.lstrip(" ") if _COUNT.match(line) else line for line in lines]
+    if not any(map(_LISTS.search, command.parts)):
+        return lines
     rows = [_LONG_LISTING.fullmatch(line) for line in lines]
     return [f"{' '.join(row[1].split())} {row[2]}" if row else line for row, line in zip(rows, lines)]
 

@@ -6,7 +6,6 @@ from functools import cache
 
 from splintr import AnyTokenizer, Tokenizer
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _PIECE = 1 << 17  # the tokenizer holds the GIL, so a long text is counted in pieces and other threads get their turn
 _WORD_END = re.compile(r"[A-Za-z0-9](?=[ \n])")  # no token reaches across it, so the counts of pieces add up
 _FIRST_WORD = re.compile(r"\n([^\W\d_]++)")
@@ -89,7 +88,6 @@ def _words(text: str) -> int:
 
 
 def _count(text: str) -> int:
-    try:
-        return len(tokenizer().encode_flat(text)) // 4  # four bytes a token
-    except UnicodeEncodeError:
-        return _count(_SURROGATE.sub("\ufffd", text))
+    if not text.isascii():  # the tokenizer would leave its UTF-8 attached to the string that the memo keeps
+        text = text.encode(errors="replace").decode()
+    return len(tokenizer().encode_flat(text)) // 4  # four bytes a token

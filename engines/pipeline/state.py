@@ -7,14 +7,12 @@ from ..aging.savings import Savings
 from ..fold.index import LineIndex
 from ..fold.refusals import RefusedEdits
 from ..model.calls import CallLog
+from ..model.conversation import weight
 from ..model.history import History
 from ..model.record import Record, Rewrite
 from .policy import Policy
 from .repeats import Repeats
 from .trigger import Trigger
-
-_RECORD_SIZE = 1000
-_INDEX_SIZE = 4  # for each byte of a line's hash
 
 
 class ConversationState:
@@ -22,7 +20,7 @@ class ConversationState:
         self.policy = policy
         self.history = History()
         self.entries = self.history.entries
-        self.size = 0  # about the memory that it takes, its entries included, in characters
+        self.size = 0  # in characters of the conversation; its memory, theirs included, is about 4 bytes each
         self.trigger = Trigger(policy.settings.auto_trigger_tokens)
         self.calls = CallLog()
         self.repeats = Repeats()
@@ -68,16 +66,4 @@ class ConversationState:
         for source in record.sources:
             self.index.add(position, source)
         self.history.append(record)
-        self.size += _size_of(record)
-
-
-def _size_of(record: Record) -> int:
-    entry, sent = record.entry, record.rewrite.text
-    size = _RECORD_SIZE + len(entry.text) + (len(sent) if sent is not entry.text else 0)
-    for call in entry.calls:
-        size += _RECORD_SIZE + 2 * len(call.arguments)  # as written, and decoded
-    for source in record.sources:
-        size += _INDEX_SIZE * len(source.keys)
-    for excerpt in record.excerpts:
-        size += 2 * len(excerpt.text)  # its reference holds the lines too
-    return size
+        self.size += weight((entry,))

@@ -40,7 +40,7 @@ class Gutter:
 def gutter_of(text: str, action: Action) -> Gutter | None:
     """Unless the call asked for numbers, they may be a file's own: keys, a list. So they must look the part."""
     command = action.command
-    if command and not command.numbered:
+    if command and not (command.numbered and (action.does("read") or action.does("search"))):
         return None
     asked = bool(command) and action.does("read")
     separator = _separator(text if asked else text[:_LOOKED_AT])

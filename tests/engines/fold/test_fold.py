@@ -137,8 +137,11 @@ def test_json_whose_layout_may_be_the_models_work_says_that_it_was_minified_and_
     assert again == document
 
 
-def test_a_scripts_own_table_is_not_taken_for_a_diffstat():
-    table = "".join(f" item{n}      |  {n}\n" for n in range(9))
+@pytest.mark.parametrize(
+    "row", [" item{n}      |  {n}", "-rw-r--r--   1 dev   staff    {n} Jan  4 10:02 f{n}", "     {n}\titem", "{n},a,\r"]
+)
+def test_a_scripts_own_padding_and_line_ends_stay(row):
+    table = "".join(row.format(n=n) + "\n" for n in range(1, 10))
     assert sent(shell("python report.py", table))[0] == table
 
 

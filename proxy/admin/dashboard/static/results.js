@@ -11,6 +11,8 @@ const REASONS = {
   "raw-requested": "The command asked for raw output.",
   "asked-again": "The agent asked again after a shortened result, so it got all of it.",
   instructions: "These are instructions, which are never changed.",
+  "too-large": "It is too large to be rewritten.",
+  "for-program": "A program reads it, and not the model.",
   "too-short": "It is too short to gain anything.",
   "source-kept-exact": "Source code and diffs stay exact.",
   "no-gain": "Nothing in it could be dropped or said in fewer tokens.",
