@@ -1,138 +1,131 @@
-"""`tersely replay`."""
+"""`tersely replay`.
+
+    files -> formats -> recordings -> measuring -> timeline -> simulation -> report
+
+Up to the timeline the work is done file by file; from there on, mode by mode.
+"""
 
 import json
+import sqlite3
 import sys
-from collections.abc import Iterator
-from functools import partial
+from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import cast
 
 import click
-from rich.console import Console
-from rich.progress import Progress
 
-from ....config.errors import InvalidInput
-from ....config.model import Json
-from ....config.options import load
-from ....config.settings import MODES, AgingConfig, Mode, Settings
-from ....engines.pipeline.stats import percent
+from ....config.errors import InvalidInput, UserError
+from ....config.options import environment, load
+from ....config.settings import MODES, Mode, Settings
 from ..shared import config_option, in_force, project_option
-from ..tables import print_table
-from .billing import Change, Replay, Totals, Trial
-from .diffs import diff_lines, printable
-from .files import File, Skip, find_files, read_file
-from .recording import Recording
+from .diffs import printable
+from .files import SkippedPath, find_files, usual_paths
+from .measuring import FileShare
+from .printing import CURRENT, print_report
+from .progress import ProgressBar
+from .report import ReplayReport, ToolsSeen, report_of
+from .timeline import TimelineWriter
+from .workers import ReplayOptions, ReplayWorker, WorkerPool, shares_of, workers_for
 
-_CURRENT = "current"
-_ROWS = (_CURRENT, *MODES)
+_EVERY_MODE = (CURRENT, *MODES)
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 
 
 @click.command("replay")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
-@click.option("--mode", "modes", type=click.Choice(_ROWS), multiple=True, help="Only this mode; may be repeated.")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.option(
+    "--mode",
+    "modes",
+    type=click.Choice((*_EVERY_MODE, "all")),
+    multiple=True,
+    help="Only this mode; may be repeated.  [default: current and aggressive; with --json, all]",
+)
+@click.option("--billing", type=click.Choice(("api-key", "subscription")), help="How you pay, where logs do not say.")
 @click.option("--diff", is_flag=True, help="Print each change that the first mode makes.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@click.option("--jobs", type=click.IntRange(1, 61), metavar="N", help="Processes to use.  [default: one a core]")
 @config_option
 @project_option
 def command(
     paths: tuple[Path, ...],
     modes: tuple[str, ...],
+    billing: str | None,
     diff: bool,
     as_json: bool,
+    jobs: int | None,
     config: Path | None,
     project: Path | None,
 ) -> None:
-    """Show what tersely would have saved on recorded conversations. Nothing is sent or stored.
+    """Show what your agents' histories cost and why, and what tersely would have saved. Nothing is sent or stored.
 
-    A PATH is a file or folder of request bodies (JSON or JSON Lines, plain or compressed), or of the logs of
-    Claude Code (~/.claude/projects) or Codex (~/.codex/sessions). The mode `current` is your settings.
+    With no PATH, it reads the histories of Claude Code, Codex, Copilot CLI, Gemini CLI, OpenCode and pi that are on
+    this machine. A PATH is a file or folder of those, or of request bodies (JSON or JSON Lines, plain or
+    compressed). The mode `current` is your settings.
     """
     if diff and as_json:
         raise click.UsageError("--diff and --json cannot be combined")
     startup = load(config, project=project)
     active = in_force(startup)
-    replay = Replay(active, [Trial(name, _settings(name, active.settings)) for name in dict.fromkeys(modes or _ROWS)])
-    skipped: list[Json] = []
-
-    def skip(path: Path, cause: str) -> None:
-        skipped.append({"path": str(path), "cause": cause})
-        print(printable(f"Skipped {path}: {cause}"), file=sys.stderr)
-
-    files = find_files(paths, skip)
-    for file, recording in _recordings(files, startup.options.max_body_bytes, skip, quiet=diff):
-        changes = replay.add(recording)
-        if diff:
-            _print_changes(file, changes)
-    if not replay.requests:
-        raise InvalidInput("no conversation was found; `tersely replay --help` lists the formats")
-    report = _report(replay, active.settings.aging_config) | {"skipped": skipped}
+    modes = modes or (("all",) if as_json else (CURRENT, "aggressive"))
+    names = [name for mode in modes for name in (_EVERY_MODE if mode == "all" else [mode])]
+    settings = {name: _settings(name, active.settings) for name in names}
+    options = ReplayOptions(startup, active.settings, settings, billing == "subscription" if billing else None, diff)
+    skipped: list[SkippedPath] = []
+    files = find_files(paths or usual_paths(environment()), skipped, named=bool(paths))
+    workers = workers_for(files, jobs)
+    pool = WorkerPool(options, active, workers)
+    with pool.running():
+        parts = [FileShare(file, number) for number, file in enumerate(files)] if diff else shares_of(files, workers)
+        report = _replayed(options, pool, parts, skipped)
+    if report is None:
+        where = "" if paths else " in the agents' usual folders"
+        raise InvalidInput(f"no conversation was found{where}; `tersely replay --help` lists the formats")
     if as_json:
-        click.echo(json.dumps(report, indent=2))
+        click.echo(json.dumps(report.model_dump(), indent=2))
     else:
-        _print_report(report)
+        print_report(report)
 
 
 def _settings(name: str, current: Settings) -> Settings:
-    return current if name == _CURRENT else current.with_changes({"enabled": True}).in_mode(cast(Mode, name))
+    return current if name == CURRENT else current.with_changes({"enabled": True}).in_mode(cast(Mode, name))
 
 
-def _recordings(files: list[File], limit: int, skip: Skip, *, quiet: bool) -> Iterator[tuple[File, Recording]]:
-    """A diff shows progress by itself, and a bar would be drawn over it or its pager."""
-    size = sum(file.path.stat().st_size for file in files if file.path.is_file())
-    hidden = quiet or not sys.stderr.isatty()
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden) as progress:
-        watch = partial(progress.wrap_file, task_id=progress.add_task("Replaying", total=size))
-        for file in files:
-            yield from ((file, recording) for recording in read_file(file, limit, skip, watch))
+def _replayed(
+    options: ReplayOptions, pool: WorkerPool, parts: list[FileShare], skipped: list[SkippedPath]
+) -> ReplayReport | None:
+    shown = sys.stderr.isatty() and not options.diffs  # a bar would be drawn over a diff, or its pager
+    size, tools = sum(part.file.size / part.shares for part in parts), ToolsSeen()
+    with TemporaryDirectory(prefix="tersely-replay-", ignore_cleanup_errors=True) as folder:
+        timeline = Path(folder, "timeline.db")
+        with ProgressBar("Replaying", size, lambda: pool.done, shown=shown):
+            requests = _measured(pool, parts, timeline, tools, skipped)
+        skipped.sort(key=lambda each: each.path)
+        for path, cause in skipped:
+            print(printable(f"Skipped {path}: {cause}"), file=sys.stderr)
+        if not requests:
+            return None
+        passes = [(timeline, mode) for mode in range(1 + len(options.modes))]
+        with ProgressBar("Adding up", requests * len(passes), lambda: pool.done, shown=shown):
+            *modes, direct = pool.map(ReplayWorker.simulate, [*passes[1:], passes[0]])
+    return report_of(direct, dict(zip(options.modes, modes)), tools, skipped, options.settings.aging_config)
 
 
-def _print_changes(file: File, changes: list[Change]) -> None:
-    for change in changes:
-        lines = diff_lines(str(file.path), change)
-        click.echo("".join(click.style(line, fg=_COLOURS.get(line[:1])) + "\n" for line in lines))
-
-
-def _report(replay: Replay, prices: AgingConfig) -> Json:
-    original = replay.original
-
-    def figures(totals: Totals) -> Json:
-        return {"tokens": totals.tokens, "cachedTokens": totals.cached, "bill": round(totals.bill(prices), 2)}
-
-    def savings(totals: Totals) -> Json:
-        return {
-            "tokensSavedPct": percent(original.tokens - totals.tokens, original.tokens),
-            "billSavedPct": percent(original.bill(prices) - totals.bill(prices), original.bill(prices)),
-        }
-
-    return {
-        "conversations": replay.sightings.conversations,
-        "requests": replay.requests,
-        "prices": {"cacheRead": prices.cache_read_price, "cacheWrite": prices.cache_write_price},
-        "original": figures(original),
-        "modes": {trial.name: figures(trial.totals) | savings(trial.totals) for trial in replay.trials},
-    }
-
-
-def _print_report(report: Json) -> None:
-    original, prices = report["original"], report["prices"]
-    click.echo(
-        f"Conversations    {report['conversations']:,}\n"
-        f"Requests         {report['requests']:,}\n"
-        f"Without tersely  {original['tokens']:,} input tokens, a bill of {original['bill']:,.0f}\n"
-    )
-    rows = [
-        (
-            name,
-            f"{row['tokens']:,}",
-            f"{row['tokensSavedPct']:.1f}%",
-            f"{row['bill']:,.0f}",
-            f"{row['billSavedPct']:.1f}%",
-        )
-        for name, row in report["modes"].items()
-    ]
-    print_table(("mode", "tokens", "tokens saved", "bill", "bill saved"), rows, numeric=True)
-    click.echo(
-        f"\nTokens count each resend. A bill is an estimate, in tokens at list price:\n"
-        f"one read from the cache costs {prices['cacheRead']:g}, any other {prices['cacheWrite']:g}."
-    )
+def _measured(
+    pool: WorkerPool, parts: list[FileShare], path: Path, tools: ToolsSeen, skipped: list[SkippedPath]
+) -> int:
+    """Write the timeline, and return the number of its requests."""
+    shown: set[int] = set()  # the turns whose changes have been printed
+    try:
+        with closing(TimelineWriter(path)) as timeline:
+            for findings in pool.map(ReplayWorker.measure, parts):
+                timeline.add(findings.rows)
+                tools.add(findings)
+                skipped += findings.skipped
+                for turn, lines in findings.diffs:
+                    if turn not in shown:
+                        shown.add(turn)
+                        click.echo("".join(click.style(line, fg=_COLOURS.get(line[:1])) + "\n" for line in lines))
+            return timeline.settle()
+    except sqlite3.OperationalError as error:
+        raise UserError(f"{path.parent} cannot hold the figures ({error}); TMPDIR chooses another place") from error

@@ -3,95 +3,136 @@
 import codecs
 import gzip
 import os
+import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from compression import zstd
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from ....config.model import Json
 from ...protocols.json_spans import loads
 from ...protocols.texts import objects
-from . import bodies, claude_code, codex
+from .formats import FORMATS
+from .formats.format import LogFormat
 from .recording import Recording
 
-_FORMATS = (claude_code, codex, bodies)
-_LINES = (".jsonl", ".ndjson")
+_LINES = (".jsonl", ".ndjson", ".jsonl.record")
 _SUFFIXES = (".json", *_LINES)
 _OPENERS: dict[str, Callable[[BinaryIO], Any]] = {".gz": gzip.open, ".zst": zstd.open}
+_USUAL_COMPRESSION = 5
+_PROGRESS_STEP = 1 << 18
 
-Skip = Callable[[Path, str], None]  # is told what cannot be read, and why
 
-
-@dataclass(frozen=True, slots=True)
-class File:
+class HistoryFile(NamedTuple):
     path: Path
-    named: bool  # by the user, and not found in a folder
+    is_named: bool  # by the user, and not found in a folder
+    size: int
+
+    @property
+    def text_size(self) -> int:
+        """A guess at the work that it holds."""
+        return self.size * (_USUAL_COMPRESSION if self.path.suffix in _OPENERS else 1)
 
 
-def find_files(paths: Iterable[Path], skip: Skip) -> list[File]:
-    found: dict[str, File] = {}
+class SkippedPath(NamedTuple):
+    path: Path
+    cause: str
+
+
+def usual_paths(env: Mapping[str, str]) -> list[Path]:
+    """The histories that the agents on this machine have left."""
+    home = Path(env.get("HOME") or Path.home())
+    return [path for each in FORMATS for path in sorted(each.usual_files(env, home)) if path.exists()]
+
+
+def find_files(paths: Iterable[Path], skipped: list[SkippedPath], *, named: bool) -> list[HistoryFile]:
+    found: dict[str, HistoryFile] = {}
     for path in paths:
-        for file in _within(path, skip) if path.is_dir() else [File(path, named=True)]:
-            found.setdefault(os.path.realpath(file.path), file)
+        is_folder = path.is_dir()
+        for each in _within(path, skipped) if is_folder else [path]:
+            found.setdefault(os.path.realpath(each), HistoryFile(each, named and not is_folder, _size(each)))
     return list(found.values())
 
 
-def _within(folder: Path, skip: Skip) -> Iterator[File]:
-    for parent, folders, names in os.walk(folder, onerror=lambda error: skip(Path(error.filename), _cause(error))):
+def _within(folder: Path, skipped: list[SkippedPath]) -> Iterator[Path]:
+    def skip(error: OSError) -> None:
+        skipped.append(SkippedPath(Path(error.filename), _cause(error)))
+
+    for parent, folders, names in os.walk(folder, onerror=skip):
         folders.sort()
-        paths = (Path(parent, name) for name in sorted(names))
-        yield from (File(path, named=False) for path in paths if _suffix(path) in _SUFFIXES and not path.is_fifo())
+        for path in (Path(parent, name) for name in sorted(names)):
+            if (_plain_name(path).endswith(_SUFFIXES) or _database_format(path)) and not path.is_fifo():
+                yield path
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.stem).suffix if path.suffix in _OPENERS else path.suffix
+def _size(path: Path) -> int:
+    """Reading will say what is wrong with a file that has none."""
+    with suppress(OSError):
+        return path.stat().st_size
+    return 0
 
 
-def read_file(file: File, limit: int, skip: Skip, watch: Callable[[BinaryIO], BinaryIO]) -> Iterator[Recording]:
-    """`limit` bounds one JSON value, in bytes. The file is read through `watch`, which may count its bytes."""
-    reader = _Rows(file.path, limit)
-    rows, found = reader.rows(watch), False
-    for row in rows:
-        if kind := next((kind for kind in _FORMATS if kind.recognises(row)), None):
-            for recording in kind.recordings(chain([row], rows)):
-                found |= bool(recording.requests)
-                yield recording
-    for cause in reader.causes():
-        skip(file.path, cause)
-    if file.named and not found and not reader.causes():
-        skip(file.path, "it holds no request body, and no reply logged by Claude Code or Codex")
+def _plain_name(path: Path) -> str:
+    return path.stem if path.suffix in _OPENERS else path.name
 
 
-class _Rows:
+def _database_format(path: Path) -> LogFormat | None:
+    return next((each for each in FORMATS if each.database_name and path.match(each.database_name)), None)
+
+
+class FileReader:
     """Reads what it can: a log that is still being written ends in half a line."""
 
-    def __init__(self, path: Path, limit: int) -> None:
-        self._path = path
-        self._limit = limit
-        self._line = 0
-        self._bad_lines = 0
-        self._first_bad_line = ""
-        self._failure = ""
+    def __init__(self, file: HistoryFile, limit: int, advance: Callable[[int], None]) -> None:
+        """`limit` bounds one JSON value, in bytes. `advance` is told of the bytes that are done with."""
+        self._file, self._limit, self._advance = file, limit, advance
+        self._line = self._bad_lines = self._reported_bytes = 0
+        self._first_bad_line = self._failure = ""
+        self._has_requests = False
 
-    def causes(self) -> list[str]:
+    def recordings(self) -> Iterator[tuple[str, Recording]]:
+        """Each with its agent."""
+        rows = self._rows()
+        for row in rows:
+            if found := next((each for each in FORMATS if each.recognises(row)), None):
+                for recording in found.recordings(chain([row], rows)):
+                    self._has_requests |= bool(recording.requests)
+                    yield from [(found.agent, recording)] if recording.requests else ()
+        self._advance(self._file.size - self._reported_bytes)
+
+    def skipped(self) -> list[SkippedPath]:
+        """Once all has been read."""
         more = f" (and {self._bad_lines - 1:,} more)" if self._bad_lines > 1 else ""
-        return [cause for cause in (self._first_bad_line + more, self._failure) if cause]
+        causes = [cause for cause in (self._first_bad_line + more, self._failure) if cause]
+        if self._file.is_named and not (self._has_requests or causes):
+            causes = ["it holds no request body, and no reply in a log of a known agent"]
+        return [SkippedPath(self._file.path, cause) for cause in causes]
 
-    def rows(self, watch: Callable[[BinaryIO], BinaryIO]) -> Iterator[Json]:
+    def _rows(self) -> Iterator[Json]:
+        path = self._file.path
         try:
-            with self._path.open("rb") as raw:
-                unpacked = _OPENERS.get(self._path.suffix, lambda plain: plain)
-                for value in self._values(unpacked(watch(raw))):
+            with path.open("rb") as raw:
+                if raw.peek(16).startswith(b"SQLite format 3"):
+                    yield from (row for each in FORMATS if each.database_rows for row in each.database_rows(path))
+                    return
+                for value in self._values(_OPENERS.get(path.suffix, lambda plain: plain)(raw)):
                     yield from (row for _, row in objects(value if isinstance(value, list) else [value]))
-        except (OSError, EOFError, zlib.error, zstd.ZstdError, ValueError, RecursionError) as error:
+                    if self._file.size > _PROGRESS_STEP:
+                        self._report(raw.tell())
+        except (OSError, EOFError, zlib.error, zstd.ZstdError, ValueError, RecursionError, sqlite3.Error) as error:
             self._failure = (f"after line {self._line}: " if self._line else "") + _cause(error)
 
+    def _report(self, position: int) -> None:
+        if position - self._reported_bytes > _PROGRESS_STEP:
+            self._advance(position - self._reported_bytes)
+            self._reported_bytes = position
+
     def _values(self, stream: BinaryIO) -> Iterator[Any]:
-        may_span_lines = _suffix(self._path) not in _LINES
+        may_span_lines = not _plain_name(self._file.path).endswith(_LINES)
         for line in iter(partial(stream.readline, self._limit + 1), b""):
             if text := self._bounded(line).removeprefix(codecs.BOM_UTF8).strip():
                 try:
@@ -118,4 +159,6 @@ def _cause(error: Exception) -> str:
         return "the text is not UTF-8"
     if isinstance(error, ValueError):
         return f"invalid JSON: {error}"
+    if isinstance(error, sqlite3.Error):
+        return f"the database cannot be read as an agent's: {error}"
     return getattr(error, "strerror", None) or str(error)

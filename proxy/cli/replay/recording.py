@@ -1,48 +1,62 @@
 """What every kind of file is reduced to: a conversation, and the requests that it went out in."""
 
-import json
+import zlib
 from dataclasses import dataclass, field
 
 from ....config.model import Json
+from ....config.regex import encoded
 from ....engines.model.conversation import Entry
+from ...conversations.conversation import Kind
 from ...protocols.protocol import Protocol
-from ...protocols.texts import objects, string
+from ...protocols.texts import string
+from ...protocols.toolset import Toolset
+from ...protocols.usage import Usage
+
+
+class PromptAndTools:
+    """What a request holds before its messages, as far as a file shows it."""
+
+    def __init__(self, protocol: Protocol, frame: Json) -> None:
+        instructions = list(protocol.instructions(frame))
+        self.toolset = Toolset(protocol.tools(frame))
+        self.entries = [*self.toolset.entries, *instructions]
+        self.prompt_checksum = zlib.crc32(encoded("".join([entry.text for entry in instructions])))
+
+
+@dataclass(slots=True, eq=False)
+class LoggedRequest:
+    """What a file says about one request. Any of it may be missing."""
+
+    id: str = ""  # the same in each log that repeats this request; without one, it is known by its content
+    at: float = 0  # when it went out
+    model: str = ""
+    usage: Usage | None = None
+    is_login: bool | None = None  # whether a subscription paid
+    prompt_and_tools: PromptAndTools | None = None
+    suggests_login: bool = False
+    is_inferred: bool = False  # from a reply within a later body, whose client may have edited the history since
 
 
 @dataclass(slots=True)
 class Recording:
-    entries: list[Entry]
-    requests: list[int] = field(default_factory=list)  # how many of the entries each one held
-    tools: str = ""  # their definitions, as JSON
+    entries: list[Entry] = field(default_factory=list)  # of the messages
+    requests: list[tuple[int, LoggedRequest]] = field(default_factory=list)  # each with the entries that it held
+    kind: Kind = "main"
+    summarises: LoggedRequest | None = None  # the last request before the compaction that it begins with
+    lacks_start: bool = False  # its requests held earlier messages, which this file does not
     history_stays: bool = True
-    is_request: bool = False  # the last request was recorded itself; the others are inferred from replies
-    reported_tokens: int = 0  # the provider's count for the first request, where a log gives it
+    lifetime: int | None = None  # of a body's cache marks, and 0 if it has none though it could; else usage tells
 
 
-def recording_of(protocol: Protocol, frame: Json, items: list[Json], *, carried: int = 0) -> Recording:
-    """A request is inferred before each reply, but for the first `carried` items, which a compaction kept."""
-    recording = Recording(list(protocol.instructions(frame)), tools=_tools(frame, items))
-    recording.history_stays = not protocol.may_drop_history(frame)
-    awaited = False
-    for position, item in enumerate(items):
-        replies = is_reply(item)
-        if replies and awaited and position >= carried:
-            recording.requests.append(len(recording.entries))
-        awaited = not replies
-        recording.entries += (slot.entry for slot in protocol.slots(item))
-    return recording
+def side_request(request: LoggedRequest) -> Recording:
+    """One of which only the usage is logged, such as a compaction's own."""
+    return Recording(requests=[(0, request)], kind="side")
+
+
+def entries_of(protocol: Protocol, item: Json) -> list[Entry]:
+    return [slot.entry for slot in protocol.slots(item)]
 
 
 def is_reply(item: Json) -> bool:
     kind = string(item.get("type"))
-    return item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
-
-
-def _tools(frame: Json, items: list[Json]) -> str:
-    holders = [frame, *(item for item in items if item.get("type") == "additional_tools")]
-    tools = [tool for holder in holders for _, tool in objects(holder.get("tools"))]
-    return json.dumps(tools, ensure_ascii=False, separators=(",", ":")) if tools else ""
-
-
-def whole(value: object) -> int:
-    return value if isinstance(value, int) and value > 0 else 0
+    return item.get("role") in ("assistant", "model") or kind == "reasoning" or kind.endswith("_call")
