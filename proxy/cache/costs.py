@@ -12,7 +12,7 @@ from ..telemetry.prices import Prices
 from ..telemetry.rows import Miss, MissCause, Savings, Spend
 from .policy import SHORT, Waiting
 
-_SCALES = (0.5, 1.5)  # the provider's tokens for one of ours. Beyond these, images or a mock explain the difference
+_HIGHEST_SCALE = 1.5  # the provider's tokens for one of ours. Past it, images or stored history explain the difference
 _LEAST_MISS, _LEAST_SHARE_MISSED = 1024, 0.02  # less is rounding, or a reminder that moved
 _UNSTATED_LIFETIME = SHORT  # where a provider caches by itself: the shortest that any keeps an entry
 
@@ -77,7 +77,7 @@ def cost_of(usage: Usage, prices: Prices) -> float:
 
 def bill_of(facts: Facts, prices: Prices) -> Bill:
     usage, shape, previous = facts.usage, facts.shape, facts.previous
-    scale = min(max(usage.input_tokens / max(shape.tokens, 1), _SCALES[0]), _SCALES[1])
+    scale = min(usage.input_tokens / max(shape.tokens, 1), _HIGHEST_SCALE)
     if previous and previous.shape.model == shape.model:  # reasoning, which we do not count, only ever adds
         scale = min(scale, previous.scale)
     head, miss = min(shape.head * scale, usage.input_tokens), _miss(facts, shape.head * scale)

@@ -40,6 +40,10 @@ class Client(NamedTuple):
     sub_agent: str = ""
     project: str = ""
 
+    @property
+    def is_known_agent(self) -> bool:
+        return self.agent in _AGENTS.values()
+
 
 def client_of(headers: Mapping[str, str], frame: Json) -> Client:
     session = next(filter(None, map(headers.get, _SESSION_HEADERS)), "") or string(frame.get("session_id"))

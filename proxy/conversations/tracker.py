@@ -180,8 +180,8 @@ class Tracker:
         if alike and (steps.has_tools or steps.opens_with_summary):
             return max(alike, key=lambda each: each.last_ms).id, "compacted"
         served = [each for each in mains if each.family.startswith(WITH_TOOLS)] if session else []
-        if not served:
-            return "", "main"
+        if not served:  # an agent may ask for a title before it begins its work
+            return "", "side" if session and client.is_known_agent and not steps.has_tools else "main"
         kind = "compacted" if steps.opens_with_summary else "sub-agent" if steps.has_tools else "side"
         return max(served, key=lambda each: each.last_ms).id, kind
 

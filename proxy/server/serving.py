@@ -64,6 +64,13 @@ async def serving(
             await _drain(runner, proxying, options.drain_seconds)
 
 
+def warm_up(services: Services) -> None:
+    """Load what the first request would otherwise wait for."""
+    tokenizer()
+    price_data()
+    services.active.catalogue.warm()
+
+
 async def _drain(runner: web.AppRunner, proxying: Proxying, seconds: float) -> None:
     """aiohttp's own shutdown stops reading bodies that are under way, and waits for twice its timeout."""
     deadline = asyncio.get_running_loop().call_later(seconds, _cut_connections, runner)
@@ -112,9 +119,7 @@ async def serve_until_signalled(
         signal.signal(number, on_signal)
     async with serving(startup, shared_listener) as (url, services):
         on_ready(url)
-        tokenizer()
-        price_data()
-        services.active.catalogue.warm()
+        warm_up(services)
         collecting = asyncio.create_task(Collector().run(lambda: not services.open_streams()))
         await stop.wait()
         collecting.cancel()

@@ -13,7 +13,7 @@ import click
 from ....config.errors import UserError
 from ....config.options import Startup, environment, load
 from ....engines.model.tokens import tokenizer
-from ...server.serving import serving
+from ...server.serving import serving, warm_up
 from ...telemetry.exchange import Exchange
 from ..shared import config_option, in_force, project_option
 from .agents import AGENTS, point
@@ -91,7 +91,7 @@ async def _run(launch: Launch) -> int:
         for route in launch.routes.opened:
             _, services = await proxies.enter_async_context(serving(route.startup, route.listener))
             services.recorder.observers += launch.observers
-        asyncio.get_running_loop().call_soon(tokenizer)  # it loads while the agent starts
+            asyncio.get_running_loop().call_soon(warm_up, services)  # while the agent starts
         return await run_to_end([launch.program, *launch.args], launch.env)
 
 
