@@ -1,5 +1,7 @@
 """A combo: a name under which a request gets its own compression and, if wanted, its own route."""
 
+import hashlib
+import re
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -10,6 +12,8 @@ from .rtk import RtkIntensity
 from .settings import MODES, CavemanIntensity, Mode, Settings
 
 _ENGINE_MODES: dict[str, Mode] = {"rtk": "rtk", "caveman": "standard", "fold": "lite"}
+_NAME = "[A-Za-z0-9][A-Za-z0-9._:-]*"
+_MODE_KEYS = ("defaultMode", "autoTriggerMode", "autoTriggerTokens")
 
 
 class Target(Model):
@@ -46,18 +50,29 @@ class OneEngine(Model):
 
 
 class Combo(Model):
-    combo: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:-]*$", max_length=100, description="Its name.")
+    combo: str = Field(json_schema_extra={"pattern": f"^{_NAME}$"}, max_length=100, description="Its name.")
     routing: Routing | None = None
     compression: Json | None = Field(default=None, description="One engine, or any part of the settings.")
 
     def applied_to(self, settings: Settings) -> Settings:
-        if self.compression and "engine" in self.compression:
-            return OneEngine.parse(self.compression).applied_to(settings)
-        return settings.with_changes(self.compression or {})
+        changes = self.compression or {}
+        if "engine" in changes:
+            return OneEngine.parse(changes).applied_to(settings)
+        if "stackedPipeline" in changes and changes.keys().isdisjoint(_MODE_KEYS):  # a pipeline is given to be run
+            modes = zip(_MODE_KEYS, (settings.default_mode, settings.auto_trigger_mode))
+            changes = changes | {key: "stacked" for key, mode in modes if mode != "aggressive"}
+        return settings.with_changes(changes)
+
+    @property
+    def revision(self) -> str:
+        """Changes with any of its fields."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
     @field_validator("combo")
     @classmethod
-    def _is_no_mode(cls, name: str) -> str:
+    def _is_a_name(cls, name: str) -> str:
+        if not re.fullmatch(_NAME, name):
+            raise ValueError("a name begins with a letter or a digit, and holds only those and . _ : -")
         if name.lower() in MODES:
             raise ValueError("a mode has this name")
         return name

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from .errors import InvalidInput
+from .sentences import explain
 
 Json = dict[str, Any]
 Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
@@ -39,16 +40,6 @@ class Report(Model):
     """A model that we fill in, by its fields' own names."""
 
     model_config = ConfigDict(validate_by_name=True)
-
-
-def explain(error: ValidationError) -> str:
-    problems = []
-    for problem in error.errors():
-        field = ".".join(map(str, problem["loc"]))
-        message = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
-        message = message.removeprefix("Value error, ")
-        problems.append(f"{field}: {message}" if field else message)
-    return "; ".join(problems)
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Json:

@@ -1,6 +1,6 @@
-"""Sorts saved values into those that can be used and those that cannot, so that none keeps the proxy from starting.
+"""The values that were saved: which of them can be used, and what a change makes of them.
 
-Each was valid when it was saved, but perhaps to another version.
+Each was valid when it was saved, but perhaps to another version, and none may keep the proxy from starting.
 """
 
 from collections.abc import Callable, Iterator
@@ -36,6 +36,27 @@ def usable_combos(saved: Json, settings: Settings, check: Check) -> tuple[list[C
         except InvalidInput as error:
             problems.append(f"the saved combo {name} is ignored: {error}")
     return usable, problems
+
+
+def changed(saved: Json, changes: Json) -> Json:
+    """Lay `changes` over what is saved. A null takes a saved value away, so that the config file applies again."""
+    _check_keys(changes, Settings().model_dump())
+    return _without_nulls(merged(saved, changes))
+
+
+def _check_keys(changes: Json, defaults: Json, prefix: str = "") -> None:
+    for key, value in changes.items():
+        if key not in defaults:
+            raise InvalidInput(f"{prefix}{key}: unknown key")
+        if isinstance(inner := defaults[key], dict) and inner:
+            if not isinstance(value, dict):
+                raise InvalidInput(f"{prefix}{key}: must be an object")
+            _check_keys(value, inner, f"{prefix}{key}.")
+
+
+def _without_nulls(values: Json) -> Json:
+    pruned = ((key, _without_nulls(value) if isinstance(value, dict) else value) for key, value in values.items())
+    return {key: value for key, value in pruned if value is not None and (value != {} or not values[key])}
 
 
 def _one_by_one(saved: Json) -> Iterator[Json]:

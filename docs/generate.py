@@ -35,14 +35,16 @@ rtkConfig = { rawOutputRetention = "failures" }
 COMPRESSION = """## Compression
 
 These go under `[compression]` in the file, or in a PUT to `/api/settings/compression`, which merges nested objects
-too and takes effect at once. [How it works](how-it-works.md#modes) lists the modes.
+too and takes effect at once. There, `null` takes a saved value away, so that the file applies again; a DELETE takes
+all away. A filter id or a rule name that names nothing is refused there, and logged if it stands in the file.
+[How it works](how-it-works.md#modes) lists the modes.
 """
 
 API = """# Management API
 
 Every route needs `Authorization: Bearer <admin key>`. The key is `TERSELY_ADMIN_KEY`, or else the one in
-`DATA_DIR/admin-key`. Errors are `{"error": {"message": …}}`, with 400 for bad input, 401, 404, or 503 when the
-store fails. `GET /api/openapi.json` gives every field with its type.
+`DATA_DIR/admin-key`. Errors are `{"error": {"message": …}}`, with 400 for bad input, 401, 404, 409 for a conflict,
+or 503 when the store fails. `GET /api/openapi.json` gives every field with its type.
 
 ```sh
 curl -X PUT http://127.0.0.1:8177/api/settings/compression \\

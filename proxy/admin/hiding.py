@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...config.combos import Combo
 from ...config.errors import InvalidInput
-from ...config.model import Report, merged
+from ...config.model import Report
 from ...config.tools import ToolsConfig
 from ..settings.active import ActiveSettings
 from ..store.database import Database
@@ -48,8 +47,8 @@ async def _save(active: ActiveSettings, globs: list[str], combo: str | None) -> 
     globs = [*dict.fromkeys(globs)]
     changes = {"toolsConfig": {"hide": globs}}
     if combo:
-        fields = active.combo(combo).model_dump(exclude_none=True)
-        await active.save_combo(Combo.parse(merged(fields, {"compression": changes})))
+        known = active.combo(combo)
+        await active.save_combo(known.with_changes({"compression": changes}), known.revision)
     else:
         await active.change_settings(changes)
     return Hidden(hide=globs)

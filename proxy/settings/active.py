@@ -1,29 +1,31 @@
 """The settings, combos and filters in force, kept in step with the store and the filter files."""
 
 import asyncio
+import contextlib
 import logging
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any, Literal, cast
 
 from ...config.cache import CacheConfig
 from ...config.combos import Combo
 from ...config.errors import InvalidInput, Refusal
-from ...config.files import write_atomically
-from ...config.model import Json, merged
+from ...config.model import Json
 from ...config.options import Startup
-from ...config.saved import usable_combos, usable_settings
+from ...config.saved import changed, usable_combos, usable_settings
 from ...config.settings import MODES, Mode, Settings
 from ...engines.pipeline.policy import CachePrices, Policy
-from ...filters.importing import ImportReport, install_toml, installed_file
+from ...filters.importing import ImportReport
 from ...filters.loading import builtin_catalogue, file_stamps, load_filters
 from ...filters.selection import Catalogue
 from ..store import key_value
-from ..store.database import Database, StoreError
+from ..store.database import Database
+from .installed import SHARED_AS, InstalledFilters
+from .names import unknown_names
 
 log = logging.getLogger("tersely")
 
 PlanSource = Literal["off", "request-header", "combo", "auto-trigger", "default"]
-_INSTALLED = "filters.toml"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,7 @@ class Plan:
 
 class ActiveSettings:
     def __init__(self, startup: Startup, database: Database) -> None:
-        self.settings = self._unsaved = Settings.parse(startup.options.compression)
+        self.settings = self.unsaved_settings = Settings.parse(startup.options.compression)
         self.saved_settings: Json = {}
         self.ignored: list[str] = []  # saved values that are not valid, and why
         self.combos: dict[str, Combo] = {}
@@ -50,6 +52,7 @@ class ActiveSettings:
         self._startup = startup
         self._options = startup.options
         self._database = database
+        self._installed = InstalledFilters(startup.options, database)
         self._stored: dict[str, Json] | None = None
         self._files: Any = None
         self._plans: dict[tuple[str, str, bool, CachePrices | None], Plan] = {}
@@ -103,27 +106,38 @@ class ActiveSettings:
             await self._refresh()
 
     async def change_settings(self, changes: Json) -> Settings:
-        async with self._changing:
-            await self._refresh()
-            self._check(self.settings.with_changes(changes))
-            saved = merged(self.saved_settings, changes)
-            await key_value.put(self._database, key_value.COMPRESSION, {key: saved[key] for key in changes})
-            await self._refresh()
+        async with self._change():
+            saved = changed(self.saved_settings, changes)
+            await self._check_new(self.unsaved_settings.with_changes(saved), self.settings, self.unsaved_settings)
+            await key_value.put(
+                self._database, key_value.COMPRESSION, {key: saved[key] for key in saved if key in changes}
+            )
+            for key in changes.keys() - saved:
+                await key_value.delete(self._database, key_value.COMPRESSION, key)
         return self.settings
 
-    async def save_combo(self, combo: Combo) -> None:
-        self._options.check_combo(combo)
-        self._check(combo.applied_to(self.settings))
-        await key_value.put(self._database, key_value.COMBOS, {combo.combo: combo.model_dump(exclude_none=True)})
-        await self.refresh()
+    async def forget_settings(self) -> Settings:
+        """Also those that are ignored."""
+        async with self._change():
+            for key in await key_value.read(self._database, key_value.COMPRESSION):
+                await key_value.delete(self._database, key_value.COMPRESSION, key)
+        return self.settings
 
-    async def delete_combo(self, name: str) -> None:
-        await self.refresh()
-        if not (self._stored and name in self._stored[key_value.COMBOS]):
-            self.combo(name)
-            raise InvalidInput(f"the combo {name} stands in the config file; remove it there")
-        await key_value.delete(self._database, key_value.COMBOS, name)
-        await self.refresh()
+    async def save_combo(self, combo: Combo, revision: str | None = None) -> None:
+        self._options.check_combo(combo)
+        async with self._change():
+            self._check_revision(combo.combo, revision)
+            before = self.combos.get(combo.combo, Combo(combo=combo.combo)).applied_to(self.settings)
+            await self._check_new(combo.applied_to(self.settings), before, self.settings)
+            await key_value.put(self._database, key_value.COMBOS, {combo.combo: combo.model_dump(exclude_none=True)})
+
+    async def delete_combo(self, name: str, revision: str | None = None) -> None:
+        async with self._change():
+            self._check_revision(name, revision)
+            if not (self._stored and name in self._stored[key_value.COMBOS]):
+                self.combo(name)
+                raise InvalidInput(f"the combo {name} stands in the config file; remove it there")
+            await key_value.delete(self._database, key_value.COMBOS, name)
 
     def combo(self, name: str) -> Combo:
         if name not in self.combos:
@@ -131,29 +145,28 @@ class ActiveSettings:
         return self.combos[name]
 
     async def install_filters(self, content: str, *, overwrite: bool) -> ImportReport:
+        async with self._change():
+            return await self._installed.install(content, overwrite=overwrite)
+
+    async def add_filters(self, content: str, *, overwrite: bool) -> ImportReport:
+        async with self._change():
+            return await self._installed.add(content, overwrite=overwrite)
+
+    async def remove_filter(self, filter_id: str) -> None:
+        async with self._change():
+            await self._installed.remove(filter_id)
+
+    @property
+    def installed_filters(self) -> list[str]:
+        return [item.id for item in self.catalogue.custom if item.path == str(self._installed.path)]
+
+    @contextlib.asynccontextmanager
+    async def _change(self) -> AsyncIterator[None]:
+        """One at a time, on top of what is stored now, and in force when it ends."""
         async with self._changing:
             await self._refresh()
-            try:
-                report = await self._install(content, overwrite)
-            except OSError as error:
-                raise Refusal(503, f"the filter file cannot be written: {error.strerror}") from error
+            yield
             await self._refresh()
-        return report
-
-    async def _install(self, content: str, overwrite: bool) -> ImportReport:
-        path = installed_file(self._options.data_dir)
-        before = path.read_bytes() if path.exists() else None
-        report = await asyncio.to_thread(install_toml, content, self._options.data_dir, overwrite=overwrite)
-        try:
-            if self._options.database_url:
-                await key_value.put(self._database, key_value.FILTERS, {_INSTALLED: content})
-        except StoreError:  # this machine must not differ from the others
-            if before is None:
-                path.unlink()
-            else:
-                write_atomically(path, before)
-            raise
-        return report
 
     async def _refresh(self) -> None:
         stored = await key_value.read_all(self._database)
@@ -165,13 +178,17 @@ class ActiveSettings:
             self.catalogue, self._files, self._plans, self._policies = catalogue, files, {}, {}
             for problem in catalogue.diagnostics:
                 log.warning("%s: %s", problem.path, problem.message)
+            for unknown in unknown_names(self.settings, catalogue):
+                log.warning("%s", unknown)
 
     def _adopt(self, stored: dict[str, Json]) -> None:
-        shared = stored[key_value.FILTERS].get(_INSTALLED)
-        if isinstance(shared, str) and not (self._stored and shared == self._stored[key_value.FILTERS].get(_INSTALLED)):
-            self._copy_shared_filters(shared.encode())
-        self.saved_settings, self.ignored = usable_settings(stored[key_value.COMPRESSION], self._unsaved, self._check)
-        self.settings = self._unsaved.with_changes(self.saved_settings)
+        shared = stored[key_value.FILTERS].get(SHARED_AS)
+        if isinstance(shared, str) and not (self._stored and shared == self._stored[key_value.FILTERS].get(SHARED_AS)):
+            self._installed.copy_shared(shared.encode())
+        self.saved_settings, self.ignored = usable_settings(
+            stored[key_value.COMPRESSION], self.unsaved_settings, self._check
+        )
+        self.settings = self.unsaved_settings.with_changes(self.saved_settings)
         saved_combos, problems = usable_combos(stored[key_value.COMBOS], self.settings, self._check)
         self.combos = {combo.combo: combo for combo in (*self._options.combos, *saved_combos)}
         self.ignored += problems
@@ -186,15 +203,15 @@ class ActiveSettings:
         except InvalidInput as error:
             raise InvalidInput(f"excludeCommands: {error}") from error
 
-    def _copy_shared_filters(self, content: bytes) -> None:
-        path = installed_file(self._options.data_dir)
-        try:
-            if (before := path.read_bytes() if path.exists() else None) != content:
-                if before is not None:
-                    write_atomically(path.with_name(f"{path.name}.bak"), before)
-                write_atomically(path, content)
-        except OSError as error:
-            log.warning("the filters that another machine installed are not used here: %s", error)
+    async def _check_new(self, settings: Settings, *before: Settings) -> None:
+        self._check(settings)
+        catalogue = await asyncio.to_thread(self.catalogue_for, settings)
+        if problem := next(unknown_names(settings, catalogue, *before), None):
+            raise InvalidInput(problem)
+
+    def _check_revision(self, name: str, revision: str | None) -> None:
+        if revision is not None and revision != self.combo(name).revision:
+            raise Refusal(409, f"the combo {name} was changed since it was read")
 
     def _filter_sources(self, settings: Settings) -> tuple[bool, bool]:
         rtk = settings.rtk_config

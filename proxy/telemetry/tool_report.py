@@ -24,7 +24,7 @@ _LONGEST_GLOB = 190
 # An agent needs these to reach its deferred tools, to leave a mode or to answer, however seldom.
 _ESSENTIAL = re.compile(r"tool_?search|exit_?plan_?mode|plan_exit|structured_?output|complete_task", re.IGNORECASE)
 _DEFERRAL = {
-    "claude-code": "Claude Code can load MCP tools only when it needs them: set ENABLE_TOOL_SEARCH=true.",
+    "claude-code": "Claude Code can defer MCP tools itself. If some are listed here, set ENABLE_TOOL_SEARCH=true.",
     "codex": "Codex defers MCP tools by itself.",
 }
 

@@ -2,10 +2,10 @@
 
 from aiohttp import web
 
-from . import analytics, combos, keys, preview, rtk, settings, tools
+from . import analytics, combos, keys, preview, rtk, settings, status, tools
 from .openapi import document
 
-_MODULES = (settings, rtk, preview, combos, analytics, tools, keys)
+_MODULES = (settings, rtk, preview, combos, analytics, tools, keys, status)
 ENDPOINTS = [endpoint for module in _MODULES for endpoint in module.ENDPOINTS]
 
 

@@ -15,6 +15,7 @@ _ERRORS = {
     "400": "The input is wrong; the message names the field.",
     "401": "The admin key is missing or wrong.",
     "404": "There is no such thing.",
+    "409": "The change would undo another.",
     "503": "The store failed.",
 }
 

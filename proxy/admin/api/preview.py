@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from dataclasses import replace
+from typing import Literal
 
 from pydantic import Field
 
@@ -9,7 +11,7 @@ from ....config.model import Json, Model, Report
 from ....config.settings import Mode, Settings
 from ....engines.model.raw_output import RawOutput
 from ....engines.pipeline.policy import Policy
-from ....engines.pipeline.runner import Pipeline
+from ....engines.pipeline.runner import Pipeline, PipelineResult
 from ....engines.pipeline.stats import ResultStats, stats_of
 from ...forward.library import rewrite_messages
 from .endpoint import ApiRequest, Endpoint
@@ -21,7 +23,9 @@ _AS_IN_STATS = (
 
 
 class PreviewRequest(Model):
-    mode: Mode
+    mode: Literal[Mode, "auto"] = Field(
+        description="`auto` follows the master switch and the trigger, as the proxy does."
+    )
     messages: list[Json] | Json = Field(description="Messages in any protocol, or a whole request body.")
     config: Settings | None = Field(default=None, description="Part of the settings, laid over those in force.")
 
@@ -41,12 +45,15 @@ class Preview(Report):
     duration_ms: float
     mode: Mode
     new_results: list[ResultStats]
+    results: list[ResultStats] = Field(description="Those of earlier turns too, as they would go out now.")
 
 
 async def preview(request: ApiRequest) -> Preview:
     """Compress messages in one mode from the first, and send nothing."""
     asked, active = PreviewRequest.parse(request.body), request.services.active
-    settings = active.settings.with_changes({"enabled": True, **(request.body.get("config") or {})}).in_mode(asked.mode)
+    settings = active.settings.with_changes({} if asked.mode == "auto" else {"enabled": True})
+    settings = settings.with_changes(request.body.get("config") or {})
+    settings = settings if asked.mode == "auto" else settings.in_mode(asked.mode)
 
     def work() -> tuple[Preview, list[RawOutput]]:
         began = time.perf_counter()
@@ -65,7 +72,8 @@ async def preview(request: ApiRequest) -> Preview:
             tokens_saved=stats.tokens_saved,
             savings_pct=stats.savings_percent,
             skipped_reasons=sorted(stats.skipped_reasons),
-            mode=asked.mode,
+            mode=outcome.mode if asked.mode == "auto" else asked.mode,
+            results=_all_results(outcome),
             **{name: getattr(stats, name) for name in _AS_IN_STATS},
         )
         return shown, outcome.raws()
@@ -73,6 +81,11 @@ async def preview(request: ApiRequest) -> Preview:
     shown, raws = await asyncio.to_thread(work)
     await request.services.retainer.retain(raws)
     return shown
+
+
+def _all_results(outcome: PipelineResult) -> list[ResultStats]:
+    records = [replace(it, rewrite=outcome.changed.get(at, it.rewrite)) for at, it in enumerate(outcome.records)]
+    return stats_of(replace(outcome, records=records, fresh_from=0), 0).new_results
 
 
 ENDPOINTS = [Endpoint("POST", "/compression/preview", preview, Preview, PreviewRequest)]

@@ -18,6 +18,7 @@ from .endpoint import ApiRequest, Endpoint
 class Filters(Report):
     filters: list[FilterSummary]
     diagnostics: list[Diagnostic]
+    installed: list[str] = Field(description="The ids of those that were imported, and can be removed.")
 
 
 class TrialRequest(Model):
@@ -45,7 +46,7 @@ class OutputTrial(Report):
 
 
 class ImportRequest(Model):
-    action: Literal["validate", "install"]
+    action: Literal["validate", "install", "add"]
     content: str
     overwrite: bool = False
 
@@ -56,8 +57,15 @@ class Purged(Report):
 
 async def list_filters(request: ApiRequest) -> Filters:
     """The filters in force, and what is wrong with those that are not."""
-    catalogue = request.services.active.catalogue
-    return Filters(filters=[summary(item) for item in catalogue.filters], diagnostics=catalogue.diagnostics)
+    active = request.services.active
+    filters = [summary(item) for item in active.catalogue.filters]
+    return Filters(filters=filters, diagnostics=active.catalogue.diagnostics, installed=active.installed_filters)
+
+
+async def remove_filter(request: ApiRequest) -> Filters:
+    """Take one imported filter out of the global TOML file."""
+    await request.services.active.remove_filter(request.path["id"])
+    return await list_filters(request)
 
 
 async def try_output(request: ApiRequest) -> OutputTrial:
@@ -91,11 +99,14 @@ def _detection(result: CompressedOutput, asked: TrialRequest, catalogue: Catalog
 
 
 async def import_filters(request: ApiRequest) -> ImportReport:
-    """Validate a TOML filter file, or install it as the global one."""
+    """`validate` a TOML filter file, `install` it as the global one, or `add` its filters to that."""
     asked = ImportRequest.parse(request.body)
     if asked.action == "validate":
         return await asyncio.to_thread(validate_toml, asked.content)
-    return await request.services.active.install_filters(asked.content, overwrite=asked.overwrite)
+    active = request.services.active
+    return await (active.add_filters if asked.action == "add" else active.install_filters)(
+        asked.content, overwrite=asked.overwrite
+    )
 
 
 async def get_raw_output(request: ApiRequest) -> str:
@@ -116,6 +127,7 @@ async def purge_raw_output(request: ApiRequest) -> Purged:
 
 ENDPOINTS = [
     Endpoint("GET", "/context/rtk/filters", list_filters, Filters),
+    Endpoint("DELETE", "/context/rtk/filters/{id}", remove_filter, Filters),
     Endpoint("POST", "/context/rtk/test", try_output, OutputTrial, TrialRequest),
     Endpoint("POST", "/context/rtk/import", import_filters, ImportReport, ImportRequest, omits_none=True),
     Endpoint("GET", "/context/rtk/raw-output/{id}", get_raw_output, None, path_pattern=f"^{RAW_ID}$"),

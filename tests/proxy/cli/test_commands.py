@@ -127,8 +127,8 @@ async def test_stats_prints_what_the_api_returns(proxy):
 
 
 async def test_doctor_on_a_working_set_up(proxy, upstream):
-    await proxy.configure(rtkConfig={"disabledFilters": ["pytset"]})
     env = {"OPENAI_BASE_URL": f"{proxy.url}/v1", "OPENAI_API_KEY": "secret", "TERSELY_PROT": "1"}
+    env["TERSELY_COMPRESSION"] = '{"rtkConfig": {"disabledFilters": ["pytset"]}}'
     flags = "--port", proxy.url.rpartition(":")[2], "--upstream", f"{upstream.url}/v1"
     text = (await asyncio.to_thread(tersely, "doctor", *flags, env=env)).stdout
     checks = ["settings", "store", "filters", "upstream", "proxy", "shell"]

@@ -1,6 +1,7 @@
 // Calls the management API. The key lives in sessionStorage: unlike a cookie, other ports of this host never see it.
 
 const STORED_KEY = "tersely-admin-key";
+const PATIENCE_SECONDS = 60;
 
 export const isSignedIn = () => sessionStorage.getItem(STORED_KEY) !== null;
 
@@ -19,15 +20,18 @@ export async function signInWithTicket(ticket) {
   sessionStorage.setItem(STORED_KEY, key);
 }
 
-export async function api(path, method = "GET", body = undefined) {
+export async function api(path, method = "GET", body = undefined, seconds = PATIENCE_SECONDS) {
   const headers = { ...bearer(sessionStorage.getItem(STORED_KEY)), "Content-Type": "application/json" };
   try {
-    return await send(`/api${path}`, { method, headers, body: JSON.stringify(body) });
+    return await send(`/api${path}`, { method, headers, body: JSON.stringify(body) }, seconds);
   } catch (error) {
     if (error.status === 401) signOut("The proxy no longer accepts this admin key.");
     throw error;
   }
 }
+
+/** A query string, without the values that are not given. */
+export const query = (values) => `?${new URLSearchParams(Object.entries(values).filter(([, value]) => value != null))}`;
 
 /** The settings' JSON Schema, with its references filled in. */
 export async function settingsSchema() {
@@ -44,11 +48,15 @@ export async function settingsSchema() {
 // fetch sends one byte for each character of a header, and the proxy reads UTF-8.
 const bearer = (key) => ({ Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` });
 
-async function send(url, options) {
-  const reply = await fetch(url, options).catch(() => {
-    throw new Error("tersely does not answer. Run `tersely dashboard` again, or start the proxy.");
-  });
-  const body = await (reply.headers.get("Content-Type")?.includes("json") ? reply.json() : reply.text());
+async function send(url, options, seconds = PATIENCE_SECONDS) {
+  let reply, body;
+  try {
+    reply = await fetch(url, { ...options, signal: AbortSignal.timeout(seconds * 1000) });
+    body = await (reply.headers.get("Content-Type")?.includes("json") ? reply.json() : reply.text());
+  } catch {
+    const message = "tersely does not answer. Start the proxy, or run “tersely dashboard” again.";
+    throw Object.assign(new Error(message), { isSilence: true });
+  }
   if (reply.ok) return body;
   throw Object.assign(new Error(body.error?.message ?? `The proxy answered ${reply.status}.`), {
     status: reply.status,

@@ -1,23 +1,32 @@
 // A bar chart in plain elements, so that it follows the page's width and colours. Bars may go below zero.
 
 import { fill, h } from "./dom.js";
+import { sum } from "./format.js";
 
 const MOST_LABELS = 6;
 
-/** Each point is `{label, value, whole?, description}`; `whole` is drawn pale behind `value`. */
-export function barChart(label, points, formatTick) {
-  const ticks = ticksFor(points.flatMap((point) => [point.value, point.whole ?? 0]));
+/** Each point is `{label, parts, description}`. `kinds` names the parts, from the bottom up, by their CSS class. */
+export function barChart(label, kinds, points, formatTick) {
+  const ends = (point, side) => sum(Object.values(point.parts).map((value) => side(value, 0)));
+  const ticks = ticksFor(points.flatMap((point) => [ends(point, Math.max), ends(point, Math.min)]));
   const height = (value) => `${(100 * value) / (ticks.at(-1) - ticks[0])}%`;
   const level = (value) => height(value - ticks[0]);
-  const bar = (kind, value) =>
-    value ? h(`div.${kind}`, { style: { bottom: level(Math.min(value, 0)), height: height(Math.abs(value)) } }) : null;
+  function bars({ parts }) {
+    let top = 0;
+    return Object.keys(kinds)
+      .filter((kind) => parts[kind])
+      .map((kind) => {
+        const bottom = parts[kind] < 0 ? parts[kind] : top;
+        top += Math.max(parts[kind], 0);
+        return h(`div.${kind}`, { style: { bottom: level(bottom), height: height(Math.abs(parts[kind])) } });
+      });
+  }
   const labelEvery = Math.ceil(points.length / MOST_LABELS);
   const columns = points.map((point, at) =>
     h(
       "div.column",
       { onpointerenter: () => choose(at) },
-      bar("whole", point.whole),
-      bar(point.value < 0 ? "loss" : "gain", point.value),
+      bars(point),
       at % labelEvery === Math.floor(labelEvery / 2) && h("span", point.label),
     ),
   );
@@ -36,11 +45,14 @@ export function barChart(label, points, formatTick) {
     event.preventDefault();
     choose(at);
   }
-  choose(points.findLastIndex((point) => point.value || point.whole));
+  choose(points.findLastIndex((point) => Object.values(point.parts).some(Boolean)));
 
   const lines = ticks.map((tick) => h("div.tick", { style: { bottom: level(tick) } }, h("span", formatTick(tick))));
   const attributes = { tabindex: 0, role: "group", "aria-label": `${label}; arrow keys move through it`, onkeydown };
-  return [readout, h("div.chart", attributes, h("div.plot", { "aria-hidden": "true" }, lines, columns))];
+  const shown = Object.entries(kinds).filter(([kind]) => points.some((point) => point.parts[kind]));
+  const legend = shown.map(([kind, text]) => h("span", h(`i.${kind}`), text));
+  const plot = h("div.chart", attributes, h("div.plot", { "aria-hidden": "true" }, lines, columns));
+  return h("div.charted", h("p.legend", legend), readout, plot);
 }
 
 /** Round values that take in zero and all of `values`. */

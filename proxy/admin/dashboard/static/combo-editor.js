@@ -1,37 +1,34 @@
 // The dialog that creates or changes a combo.
 
-import { api } from "./api.js";
+import { api, query } from "./api.js";
 import { fill, h } from "./dom.js";
-import { button, field, form, modal, parsedJson, select, textarea } from "./widgets.js";
+import { button, field, formDialog, parsedJson, select, textarea } from "./widgets.js";
 
 const INHERITED = ["", "As in Settings"];
 
-export function editCombo(existing, upstreams, schema, onSaved) {
+export function editCombo(existing, { upstreams, revisions }, schema, reload) {
   const name = h("input", { required: true, readonly: Boolean(existing), spellcheck: "false", value: existing?.combo });
   const compression = compressionEditor(existing?.compression, schema);
   const routing = routingEditor(existing?.routing?.targets ?? [], upstreams);
-  const status = h("div.stack");
 
-  async function save() {
+  async function save(close) {
     const combo = { combo: name.value.trim(), compression: compression.read(), routing: routing.read() };
-    await (existing ? api(`/combos/${encodeURIComponent(combo.combo)}`, "PUT", combo) : api("/combos", "POST", combo));
-    dialog.close();
-    onSaved(combo.combo);
+    try {
+      await (existing ? api(comboPath(combo.combo, revisions), "PUT", combo) : api("/combos", "POST", combo));
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      await reload();
+      throw new Error(`Not saved: someone changed ${combo.combo} after this page read it. Cancel, and edit it again.`);
+    }
+    close();
+    await reload(`Saved ${combo.combo}.`);
   }
-  const actions = h(
-    "div.row.end",
-    button("Cancel", () => dialog.close()),
-    h("button.primary", "Save"),
-  );
-  const fields = [
-    field("Name", name, "Letters, digits and `._:-`"),
-    compression.element,
-    routing.element,
-    status,
-    actions,
-  ];
-  const dialog = modal(existing ? "Edit combo" : "New combo", form(status, save, fields));
+  const fields = [field("Name", name, "Letters, digits and `._:-`"), compression.element, routing.element];
+  formDialog(existing ? "Edit combo" : "New combo", save, fields);
 }
+
+export const comboPath = (name, revisions) =>
+  `/combos/${encodeURIComponent(name)}${query({ revision: revisions[name] })}`;
 
 function compressionEditor(given, schema) {
   const kinds = [
@@ -60,7 +57,9 @@ function compressionEditor(given, schema) {
   function read() {
     if (kind.value === "json") return parsedJson(own.value, "compression");
     const rawOutput = raw.value ? { ...given?.rawOutput, enabled: raw.value === "true" } : undefined;
-    return kind.value ? { engine: kind.value, intensity: intensity?.value || undefined, rawOutput } : null;
+    const { toolsConfig } = given ?? {}; // the Tools page sets it
+    if (!kind.value) return toolsConfig ? { toolsConfig } : null;
+    return { engine: kind.value, intensity: intensity?.value || undefined, rawOutput, toolsConfig };
   }
   kind.addEventListener("change", draw);
   draw();

@@ -1,4 +1,4 @@
-// A form control for a value of any JSON Schema type: `{element, read, hint?}`.
+// A form control for a value of any JSON Schema type: `{element, read}`.
 
 import { h } from "./dom.js";
 import { title } from "./format.js";
@@ -13,6 +13,16 @@ export function controlFor(schema, value, path) {
   if (schema.items?.type === "string") return lines(value);
   return json(value, path.join("."));
 }
+
+/** What a control holds as it was typed, valid or not. */
+export const stateOf = (element) => inputsOf(element).map((input) => input[heldIn(input)]);
+
+export function restore(element, state) {
+  inputsOf(element).forEach((input, at) => (input[heldIn(input)] = state[at]));
+}
+
+const inputsOf = (element) => (element.matches("div") ? [...element.querySelectorAll("input")] : [element]);
+const heldIn = (input) => (input.type === "checkbox" ? "checked" : "value");
 
 const plain = (element) => ({ element, read: () => element.value });
 
@@ -55,7 +65,7 @@ function lines(items) {
 function json(value = null, name) {
   const text = Array.isArray(value)
     ? `[\n${value.map((item) => `  ${JSON.stringify(item)}`).join(",\n")}\n]`
-    : JSON.stringify(value);
+    : JSON.stringify(value, null, 2);
   const element = textarea({ rows: text.split("\n").length, value: text });
   element.classList.add("json");
   return { element, read: () => parsedJson(element.value, name) };

@@ -3,7 +3,7 @@
 import { api } from "./api.js";
 import { fill, h } from "./dom.js";
 import { counted } from "./format.js";
-import { button, card, confirmed, field, form, notice, output, showIn, textarea } from "./widgets.js";
+import { button, card, confirmed, field, form, notice, oneAtATime, output, showIn, textarea } from "./widgets.js";
 
 const MOST_BYTES = 1 << 20;
 const PLACEHOLDER = `schema_version = 1
@@ -31,21 +31,21 @@ export function importer(onInstalled) {
     edited();
     return validate();
   }
-  async function install() {
+  const install = oneAtATime(async () => {
     const content = toml.value;
     const checked = await send("validate", content);
     if (!checked.passed) return reported(checked);
-    const installed = await send("install", content).catch(async (error) => {
-      if (error.status !== 400 || !error.message.includes("overwrite")) throw error;
+    const installed = await send("add", content).catch(async (error) => {
+      if (error.status !== 409) throw error;
       const consequence =
-        "All filters in your `filters.toml` are replaced by these. The old file is kept as `filters.toml.bak`.";
-      return (await confirmed("Replace the installed file?", consequence, "Replace")) && send("install", content, true);
+        "One of these has the id of another that is installed. The old file is kept as `filters.toml.bak`.";
+      return (await confirmed("Replace the installed filter?", consequence, "Replace")) && send("add", content, true);
     });
-    if (!installed) return notice("warn", "Nothing was installed.");
+    if (!installed) return notice("warn", "Nothing was changed: the installed filter stays.");
     toml.removeAttribute("data-draft");
     await onInstalled();
     return reported(installed);
-  }
+  });
 
   const installer = button("Install", () => toml.reportValidity() && showIn(report, () => install()), "primary");
   const fields = [
@@ -66,17 +66,12 @@ async function textOf(file) {
   }
 }
 
-function reported({ passed, filters, outcomes, warnings, filtersWithoutTests, installedPath, backupCreated }) {
+function reported({ passed, filters, outcomes, warnings, filtersWithoutTests, installedPath }) {
   const failing = outcomes.filter((outcome) => !outcome.passed);
   const tally = `${counted(filters.length, "filter")}, ${outcomes.length - failing.length} of ${counted(outcomes.length, "test")} passed.`;
   const verdict = installedPath ? "Installed" : passed ? "Valid" : "Cannot be installed";
   return [
-    notice(
-      passed ? "good" : "bad",
-      h("strong", `${verdict}: `),
-      tally,
-      backupCreated && " The old file is kept as filters.toml.bak.",
-    ),
+    notice(passed ? "good" : "bad", h("strong", `${verdict}: `), tally),
     failing.map(({ filterId, testName, expected, actual }) => [
       h("h3", `${filterId}: ${testName}`),
       Object.entries({ Expected: expected, Actual: actual }).map(([label, text]) => [

@@ -4,19 +4,28 @@ import { api } from "./api.js";
 import { fill, h } from "./dom.js";
 import { importer } from "./filter-import.js";
 import { counted } from "./format.js";
-import { badge, card, notice, page, showIn, table } from "./widgets.js";
+import { badge, button, card, confirmed, notice, page, showIn, table } from "./widgets.js";
 
 export async function filters() {
-  const [problems, catalogue] = [h("div.stack"), h("div")];
+  const [status, problems, catalogue] = [h("div.stack"), h("div.stack"), h("div")];
   const load = () =>
     showIn(catalogue, async () => {
       const [found, config] = await Promise.all([api("/context/rtk/filters"), api("/context/rtk/config")]);
       fill(problems, found.diagnostics.length > 0 && diagnostics(found.diagnostics));
-      return searchable(found.filters, config);
+      return searchable(found, config, remove);
     });
+  async function remove(id) {
+    const consequence = "It is taken out of your `filters.toml`. The old file is kept as `filters.toml.bak`.";
+    if (!(await confirmed(`Remove ${id}?`, consequence, "Remove"))) return;
+    showIn(status, async () => {
+      await api(`/context/rtk/filters/${encodeURIComponent(id)}`, "DELETE");
+      await load();
+      return notice("good", `Removed ${id}.`);
+    });
+  }
   await load();
   const lead = "A filter drops the noise from one kind of command output. Yours come before the built-in ones.";
-  return page("Filters", lead, null, problems, h("div.beside", catalogue, importer(load)));
+  return page("Filters", lead, null, status, problems, h("div.beside", catalogue, importer(load)));
 }
 
 function diagnostics(found) {
@@ -24,13 +33,17 @@ function diagnostics(found) {
   return card("Diagnostics", null, h("div.stack.tight", found.map(line)));
 }
 
-function searchable(all, { enabledFilters: allowed, disabledFilters: disabled }) {
+function searchable({ filters: all, installed }, { enabledFilters: allowed, disabledFilters: disabled }, remove) {
   const isOff = ({ id }) => disabled.includes(id) || (allowed.length > 0 && !allowed.includes(id));
   const isOwn = ({ source }) => !source.startsWith("built");
   const row = (filter) => [
     [h("div.row", h("strong", filter.id), isOff(filter) && badge("disabled", "warn")), h("p.hint", filter.description)],
     filter.category,
-    badge(filter.source, isOwn(filter) ? "good" : "plain"),
+    h(
+      "div.row",
+      badge(filter.source, isOwn(filter) ? "good" : "plain"),
+      installed.includes(filter.id) && button("Remove", () => remove(filter.id), "small"),
+    ),
   ];
   const sorted = all.toSorted((a, b) => isOwn(b) - isOwn(a) || a.id.localeCompare(b.id));
   const search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search filters", oninput: draw });

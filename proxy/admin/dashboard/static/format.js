@@ -9,10 +9,20 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 export const date = (seconds, options) =>
   new Date(seconds * 1000).toLocaleString("en-US", { hourCycle: "h23", ...options });
 
+export const moment = (seconds) =>
+  date(seconds, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit" });
+export const named = (name) => name || "(unknown)";
+export const sum = (amounts) => Object.values(amounts).reduce((total, amount) => total + amount, 0);
+
+export function duration(seconds) {
+  if (seconds < 90) return `${Math.round(seconds)} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
 const cents = formatter({ style: "currency", currency: "USD" });
-const smallChange = formatter({ style: "currency", currency: "USD", maximumFractionDigits: 4 });
+const smallChange = formatter({ style: "currency", currency: "USD", minimumFractionDigits: 4 });
 export const dollars = (amount) =>
-  amount === null ? "unknown" : (Math.abs(amount) < 0.1 ? smallChange : cents)(amount);
+  amount === null ? "unknown" : (amount && Math.abs(amount) < 0.1 ? smallChange : cents)(amount);
 
 /** `maxLinesPerResult` as "Max lines per result". */
 export function title(name) {

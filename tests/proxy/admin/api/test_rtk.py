@@ -130,3 +130,34 @@ async def test_raw_output_is_redacted_stored_once_and_stats_hold_only_its_pointe
     await proxy.api("DELETE", "/context/rtk/raw-output")
     await proxy.api("GET", path, status=404)
     await proxy.api("GET", "/context/rtk/raw-output/not-an-id", status=400)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        '# mine\nschema_version = 1\n[filters.first]\nmatch_command = "^first"',
+        '\ufeff# mine\r\n[filters]\r\nfirst = { match_command = "^first" }\r\n',
+        'filters = { first = { match_command = "^first" } }',
+    ],
+)
+async def test_filters_are_added_and_removed_one_by_one(either_proxy, data_dir, first):
+    async def installed():
+        return (await proxy.api("GET", "/context/rtk/filters"))["installed"]
+
+    proxy, path, add = either_proxy, data_dir / "rtk/filters.toml", {"action": "add", "content": WIDGET_FILTER}
+    await proxy.api("POST", IMPORT, {"action": "install", "content": first})
+    for _ in range(2):
+        assert [each["id"] for each in (await proxy.api("POST", IMPORT, add))["filters"]] == ["widget"]
+    other = add | {"content": WIDGET_FILTER.replace("^widget", "^gadget")}
+    await proxy.api("POST", IMPORT, other, status=409)
+    await proxy.api("POST", IMPORT, other | {"overwrite": True})
+    await proxy.api(
+        "POST", IMPORT, add | {"content": WIDGET_FILTER.replace("widget", "bad").replace('"done"', '"x"')}, status=400
+    )
+    assert (await installed(), "^gadget" in path.read_text()) == (["first", "widget"], True)
+    assert ("# mine" in path.read_text()) == ("# mine" in first)
+    assert (await proxy.api("DELETE", "/context/rtk/filters/widget"))["installed"] == ["first"]
+    await proxy.api("DELETE", "/context/rtk/filters/test-pytest", status=404)
+    await proxy.api("DELETE", "/context/rtk/filters/first")
+    await proxy.api("POST", IMPORT, {"action": "install", "content": WIDGET_FILTER})
+    assert await installed() == ["widget"]

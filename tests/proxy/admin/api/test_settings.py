@@ -3,6 +3,10 @@ import pytest
 from support.conversations import chat_body, results_of
 from support.servers import ADMIN, proxy_here
 from support.stores import suite
+from tersely.config.errors import InvalidInput
+from tersely.config.settings import Settings
+from tersely.engines.caveman.rules import all_rules
+from tersely.proxy.store import key_value
 
 SETTINGS, RTK = "/settings/compression", "/context/rtk/config"
 
@@ -60,7 +64,7 @@ async def test_a_refused_put_names_the_field_and_changes_nothing(proxy):
         ({"enabled": "false"}, "enabled"),
         ({"autoTriggerTokens": -1}, "autoTriggerTokens"),
         ({"autoTriggerTokens": 10**30}, "autoTriggerTokens"),
-        ({"autoTriggerTokens": 5.0}, "autoTriggerTokens: Input should be a valid integer"),
+        ({"autoTriggerTokens": 5.0}, "autoTriggerTokens: must be a whole number"),
         ({"rtkConfig": {"rawOutputMaxBytes": 0}}, "rtkConfig.rawOutputMaxBytes"),
         ({"rtkConfig": {"rawOutputMaxAgeDays": 10**6}}, "rtkConfig.rawOutputMaxAgeDays"),
         ({"foldConfig": {"minReferenceLines": 4}}, "foldConfig.minReferenceLines"),
@@ -84,3 +88,62 @@ async def test_a_body_that_is_no_json_object(proxy, body):
     async with proxy.client.put(f"/api{SETTINGS}", data=body, headers=ADMIN) as reply:
         assert reply.status == 400
         assert "body" in (await reply.json())["error"]["message"]
+
+
+async def test_a_null_or_a_delete_lets_the_config_file_apply_again(data_dir, upstream):
+    env = {"TERSELY_COMPRESSION": '{"defaultMode": "standard", "rtkConfig": {"maxCharsPerResult": 999}}'}
+    async with proxy_here(data_dir, f"{upstream.url}/v1", env=env) as proxy:
+        below = await proxy.api("GET", SETTINGS)
+        await proxy.configure(defaultMode="rtk", enabled=False, rtkConfig={"maxCharsPerResult": 5})
+        assert await proxy.configure(defaultMode=None, rtkConfig={"maxCharsPerResult": None}) == below | {
+            "enabled": False
+        }
+        assert await proxy.api("GET", "/settings/layers") == {
+            "saved": {"enabled": False},
+            "unsaved": below,
+            "ignored": [],
+        }
+        await proxy.api("PUT", SETTINGS, {"rtkConfig": {"colour": None}}, status=400)
+        assert await proxy.api("DELETE", SETTINGS) == below
+
+
+async def test_an_unknown_name_is_refused_with_advice_unless_it_was_stored_before(proxy):
+    step = {"engine": "rtk", "config": {"disabledFilters": ["git-stauts"]}}
+    for change, advice in [
+        (
+            {"rtkConfig": {"enabledFilters": ["pytset"]}},
+            "rtkConfig.enabledFilters: there is no filter 'pytset'; did you mean test-pytest?",
+        ),
+        ({"stackedPipeline": [step]}, "did you mean git-status?"),
+        ({"cavemanConfig": {"skipRules": [f"{all_rules()[0].name}x"]}}, f"did you mean {all_rules()[0].name}?"),
+    ]:
+        for method, path, body in (
+            ("PUT", SETTINGS, change),
+            ("POST", "/combos", {"combo": "a", "compression": change}),
+        ):
+            assert advice in (await proxy.api(method, path, body, status=400))["error"]["message"]
+    await key_value.put(proxy.services.database, key_value.COMPRESSION, {"rtkConfig": {"disabledFilters": ["gone"]}})
+    stored = await proxy.api("GET", SETTINGS)
+    assert (stored["rtkConfig"]["disabledFilters"], await proxy.api("PUT", SETTINGS, stored)) == (["gone"], stored)
+
+
+@pytest.mark.parametrize(
+    ("change", "sentence"),
+    [
+        ({"enabled": 1}, "enabled: must be true or false"),
+        ({"autoTriggerTokens": 2**31}, "autoTriggerTokens: must be 2,147,483,647 or less"),
+        ({"excludeTools": "bash"}, "excludeTools: must be a list"),
+        ({"stackedPipeline": [3]}, "stackedPipeline.0: must be an object"),
+        ({"stackedPipeline": [{}]}, "stackedPipeline.0.engine: is required"),
+        (
+            {"stackedPipeline": [{"engine": "rtk", "intensity": "x"}]},
+            "stackedPipeline.0.intensity: must be 'minimal', 'standard' or 'aggressive', or 'lite', 'full' or 'ultra'",
+        ),
+        ({"toolsConfig": {"hide": [""]}}, "toolsConfig.hide.0: must not be empty"),
+        ({"agingConfig": {"cacheWritePrice": 0}}, "agingConfig.cacheWritePrice: must be more than 0"),
+    ],
+)
+def test_a_bad_value_gets_a_sentence(change, sentence):
+    with pytest.raises(InvalidInput) as caught:
+        Settings.parse(change)
+    assert str(caught.value) == sentence

@@ -6,7 +6,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
-from support.browsing import CHROMIUM, NAMES, launch, signed_link
+from support.browsing import CHROMIUM, NAMES, go_to, launch, signed_link
 from support.servers import mock_upstream, proxy_here
 
 expect.set_options(timeout=20_000)
@@ -35,7 +35,7 @@ async def proxy(data_dir, upstream):
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def tab(browser):
-    return await browser.new_page()
+    return await browser.new_page(timezone_id="America/Los_Angeles")
 
 
 @pytest_asyncio.fixture(loop_scope="module")
@@ -48,6 +48,7 @@ async def page(tab):
     }
     for event, listener in listeners.items():
         tab.on(event, listener)
+    await tab.set_viewport_size({"width": 1280, "height": 720})
     yield tab
     await tab.evaluate("location.protocol === 'http:' && sessionStorage.clear()")
     await tab.goto("about:blank")
@@ -60,7 +61,6 @@ async def page(tab):
 def visit(page, proxy):
     async def signed_in_at(view):
         await page.goto(signed_link(proxy.url))
-        await page.get_by_role("link", name=view).click()
-        await expect(page.get_by_role("heading", name=view, exact=True)).to_be_visible()
+        await go_to(page, view)
 
     return signed_in_at
