@@ -111,7 +111,10 @@ def _copilot(kind, url, model):
         return Call("bash", {"command": command, "description": "Run", "initial_wait": 60})
 
     env = {"COPILOT_PROVIDER_TYPE": kind, "COPILOT_PROVIDER_BASE_URL": url, "COPILOT_PROVIDER_API_KEY": KEY}
-    tools = _file_tools("view", "edit", ("path", "old_str", "new_str"))
+
+    def tools(path):  # it shortens test logs itself, which leaves a second read to fold
+        return [*_file_tools("view", "edit", ("path", "old_str", "new_str"))(path), shell("cat calc.py")]
+
     return Setup("copilot", ["--model", model, "--allow-all", "-p", TASK], shell, tools, env)
 
 
@@ -177,6 +180,7 @@ SETUPS = {
     "claude-at-anthropic": _claude(env={"ANTHROPIC_API_KEY": KEY}, pages=ANTHROPIC_PAGES),
     "claude": _claude(files={".claude/settings.json": json.dumps({"env": _ANTHROPIC})}),
     "claude-sonnet": _claude("--model", "claude-sonnet-4-5", env=_ANTHROPIC),
+    "claude-login": _claude(env={"CLAUDE_CODE_OAUTH_TOKEN": KEY}, pages=ANTHROPIC_PAGES),
     "claude-bedrock": _claude(env=_BEDROCK | {"ANTHROPIC_BEDROCK_BASE_URL": "$U", "AWS_BEARER_TOKEN_BEDROCK": KEY}),
     "claude-bedrock-signed": _claude(
         files={
