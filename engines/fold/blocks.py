@@ -29,6 +29,8 @@ _SUMMARY = re.compile(
     r"|\s*(?:Tests?|Test Suites|Test Files)[: ] |\s*\d+ (?:passing|failing|failed|passed)\b"
     r"|(?:ℹ|#) (?:tests|pass|fail) "
 )
+# A compiler's or a linter's finding that is whole on its line, with its file and its line number.
+_FINDING = re.compile(r"([^\s:(]++)(?:\((\d++),\d++\)|:(\d++)(?::\d++)?+): (?:error|warning|[A-Z]++\d++)\b")
 _VOLATILE = re.compile(r"\b0x[0-9a-fA-F]{6}|/pytest-\d+/")  # differs from run to run, and means nothing
 _TRACEBACK = "Traceback (most recent call last):"
 _LONGEST_HEADLINE = 300
@@ -36,6 +38,26 @@ _LONGEST_HEADLINE = 300
 
 def whole_failures(lines: list[str], start: int, end: int) -> Iterator[Block]:
     """A failure that differs in any line stays whole, and so does the runner's summary."""
+    blocks = list(_failed_tests(lines, start, end))
+    return iter(blocks) if blocks else _findings(lines, start, end)
+
+
+def _findings(lines: list[str], start: int, end: int) -> Iterator[Block]:
+    """Runs of them, each named by its place. Indented lines below one are its detail."""
+    run: dict[int, re.Match[str]] = {}
+    for at in range(start, end + 1):
+        if at < end and (found := _FINDING.match(lines[at], 0, _LONGEST_HEADLINE)):
+            run[at] = found
+        elif run and not (at < end and lines[at].startswith(" ")):
+            places: dict[str, list[str]] = {}
+            for found in list(run.values())[1:-1]:
+                places.setdefault(found[1], []).append(found[2] or found[3])
+            if places:
+                yield Block(min(run), max(run) + 1, tuple(f"{file}:{','.join(each)}" for file, each in places.items()))
+            run = {}
+
+
+def _failed_tests(lines: list[str], start: int, end: int) -> Iterator[Block]:
     opening = start if start and _VOLATILE.search(lines[start - 1], 0, _LONGEST_HEADLINE) else None
     headlines: dict[int, str] = {}
     for at in range(start, end):

@@ -9,8 +9,8 @@ from ...filters.lines import note
 from ..model.tokens import cost_of_parting
 from ..tools.gutters import Gutter
 
-SPARSE = note("only every 10th line and declarations are numbered")
-_SPARSE_TOKENS = 16  # at most, with its line break
+SPARSE = note("not every line is numbered")
+_SPARSE_TOKENS = 12  # at most, with its line break
 _EVERY = 10
 _WIDEST_PADDING = 8
 _THINNED = ("\t", "→", ": ")  # not " | ", for Cline inserts by line
@@ -31,8 +31,7 @@ class Renumbered(NamedTuple):
 
 
 def unpadded(gutter: Gutter, text: str) -> Renumbered | None:
-    """An arrow costs a token more than the tab of `cat -n`. It stays where a tab could pass for indentation."""
-    separator = "\t" if gutter.separator == "→" and "\t" not in text else gutter.separator
+    separator = _cheapest_separator(gutter, text)
     if separator == gutter.separator and not (text.startswith(" ") or "\n " in text):
         return None
     lines = [f"{number}{separator}{line}" if number else line for number, line in zip(gutter.numbers, gutter.contents)]
@@ -60,13 +59,19 @@ def thinned(gutter: Gutter, replaced: Sequence[tuple[int, int]]) -> Renumbered |
     for found in _DECLARATION.finditer(text):
         at, done = at + text.count("\n", done, found.start()), found.start()
         numbered.add(at)
+    separator = _cheapest_separator(gutter, text)
     for at in numbered:
         if number := gutter.numbers[at]:
-            lines[at] = f"{number}{gutter.separator}{lines[at]}"
+            lines[at] = f"{number}{separator}{lines[at]}"
     lines[start] = f"{SPARSE}\n{lines[start]}"
     # Each number that goes was a token of its own.
     least_saved = end - start - len(numbered) - _SPARSE_TOKENS - cost_of_parting(text, "\n" + gutter.separator)
     return Renumbered(lines, least_saved) if least_saved > 0 else None
+
+
+def _cheapest_separator(gutter: Gutter, text: str) -> str:
+    """An arrow costs a token more than the tab of `cat -n`. It stays where a tab could pass for indentation."""
+    return "\t" if gutter.separator == "→" and "\t" not in text else gutter.separator
 
 
 @cache

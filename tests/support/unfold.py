@@ -15,7 +15,7 @@ REFERENCE = re.compile(
     r"(?:lines (?P<first>\d+)-(?P<last>\d+) )?in (?P<name>.+?) above(?:; the same failures: (?P<failures>.+))?\]"
 )
 NAME = re.compile(r"(?P<verb>read of|your new text for|output of) (?P<what>.+?)(?::(?P<first>\d+)-(?P<last>\d+))?")
-SPARSE = "[tersely: only every 10th line and declarations are numbered]"
+SPARSE = "[tersely: not every line is numbered]"
 OUTLINE = re.compile(r"\[tersely: old read of .+, lines (\d+)-(\d+)")
 SHARED_PREFIX = re.compile(r'\[tersely: the next (\d+) lines each start with "(.*)"\]')
 GUTTER = re.compile(r" *(\d+)([\t→])(.*)", re.DOTALL)

@@ -12,7 +12,6 @@ import click
 
 from ....config.errors import UserError
 from ....config.options import Startup, environment, load
-from ....engines.model.tokens import tokenizer
 from ...server.serving import serving, warm_up
 from ...telemetry.exchange import Exchange
 from ..shared import config_option, in_force, project_option

@@ -24,9 +24,9 @@ def numbers_all(text):
     return all(line.lstrip().startswith(str(n)) for n, line in enumerate(text.splitlines(), 7))
 
 
-@pytest.mark.parametrize("text, separator", [(SOURCE, "\t"), (SOURCE, "→"), (TABBED, "→")])
-def test_every_tenth_line_each_declaration_and_both_ends_keep_their_number(text, separator):
-    assert sent([read("a.py", numbered(text, 7, separator))], LITE) == [f"{SPARSE}\n{sparse(text, separator)}\n"]
+@pytest.mark.parametrize("text, separator, kept", [(SOURCE, "\t", "\t"), (SOURCE, "→", "\t"), (TABBED, "→", "→")])
+def test_every_tenth_line_each_declaration_and_both_ends_keep_their_number(text, separator, kept):
+    assert sent([read("a.py", numbered(text, 7, separator))], LITE) == [f"{SPARSE}\n{sparse(text, kept)}\n"]
 
 
 def test_opencodes_header_and_footer_stay():

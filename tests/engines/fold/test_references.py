@@ -142,6 +142,20 @@ def test_a_refused_edit_without_a_path_keeps_only_the_next_reads_whole():
     assert [text == SOURCE for text in sent([CAT, refused, *reads], LITE)[2:]] == [True, True, False]
 
 
+def findings(changed):
+    reasons = {n: f"Argument {n} has incompatible type str; expected int" for n in range(10, 400, 10)} | changed
+    return "".join(f"shop/cart.py:{n}: error: {why}  [arg-type]\n" for n, why in reasons.items()) + "Found 39 errors\n"
+
+
+def test_a_rerun_of_a_checker_names_the_places_of_the_same_findings_and_shows_the_one_that_differs():
+    steps = [shell("mypy shop", findings({})), EDIT, shell("mypy shop", findings({200: "Name tax is not defined"}))]
+    text = last(*steps)
+    notes = [found["failures"] for line in text.splitlines() if (found := REFERENCE.fullmatch(line))]
+    assert notes == ["shop/cart.py:" + ",".join(map(str, run)) for run in (range(20, 190, 10), range(220, 390, 10))]
+    assert "shop/cart.py:200: error: Name tax is not defined" in text and text.endswith("Found 39 errors\n")
+    assert unfold(steps, sent(steps, LITE))[2] == numbered_lines(steps[2], steps[2].output)
+
+
 def failures(*reasons):
     _, _, body = FAILURE.partition("\n")
     block = body[: body.index("=====")]
