@@ -9,6 +9,7 @@ from aiohttp import web
 from ..telemetry.key_names import key_names
 from ..telemetry.money import money_of, savings_of, spend_of
 from ..telemetry.sums import StoredTotals, Sums, summed
+from .reporting import turn_at
 from .services import SERVICES
 
 # Name, help, the dimension that it sums, that dimension's label, and the column.
@@ -78,8 +79,9 @@ async def handle(request: web.Request) -> web.Response:
     services = request.app[SERVICES]
     await services.recorder.flush()
     stored = StoredTotals(services.database, 0, services.active.settings.cache_config)
-    sums = {dimension: await stored.by_name(dimension) for dimension in _DIMENSIONS}
-    sums["model"] = await stored.by_model()
+    async with turn_at(services.database):
+        sums = {dimension: await stored.by_name(dimension) for dimension in _DIMENSIONS}
+        sums["model"] = await stored.by_model()
     snapshot = _Snapshot(sums, await key_names(services.database), services.open_streams())
     body = await asyncio.to_thread(generate_latest, snapshot)
     return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})

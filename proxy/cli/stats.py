@@ -1,6 +1,6 @@
 """`tersely stats`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 
@@ -16,9 +16,9 @@ from ..telemetry.money import Money, dollars
 from ..telemetry.periods import PERIODS, Period, Since, zone_named
 from ..telemetry.totals import HOUR
 from .shared import config_option, with_store
-from .tables import print_table
+from .tables import print_section
 
-_MOST_ROWS = 10
+_MOST_CONVERSATIONS = 10
 MONEY_HEADINGS = ("spent", "saved", "of invoice")
 
 
@@ -48,7 +48,7 @@ def command(since: Since, time_zone: str | None, as_json: bool, config: Path | N
 
     async def read(active: ActiveSettings, database: Database) -> tuple[Analytics, list[ConversationSummary]]:
         report = await analytics(database, period, active.settings.cache_config)
-        dearest = await conversations(database, {}, start=period.start, order="spent", limit=_MOST_ROWS)
+        dearest = await conversations(database, {}, start=period.start, order="spent", limit=_MOST_CONVERSATIONS)
         return report, dearest.conversations
 
     report, dearest = with_store(load(config), read, create=False)
@@ -95,13 +95,13 @@ def _left_out(report: Analytics) -> str:
 def _print_causes(report: Analytics) -> None:
     spent = report.spent_by_cause
     causes = sorted(spent, key=lambda pair: -pair[1])
-    _section(
+    print_section(
         ("spent on", "spent", "share"),
         ((cause.replace("_", " "), dollars(it), f"{percent(it, spent.total):.1f}%") for cause, it in causes if it),
     )
-    _section(("saved by", "saved"), ((lever, dollars(it)) for lever, it in report.saved_by_lever if it))
+    print_section(("saved by", "saved"), ((lever, dollars(it)) for lever, it in report.saved_by_lever if it))
     misses = report.misses_by_cause.items()
-    _section(
+    print_section(
         ("cache missed after", "misses", "tokens", "spent"),
         ((cause, f"{it.misses:,}", f"{it.tokens:,}", dollars(it.spent)) for cause, it in misses),
     )
@@ -125,23 +125,17 @@ def _print_spenders(report: Analytics, dearest: list[ConversationSummary], perio
     for heading, named in tables.items():
         rows = [(name, f"{it.requests:,}", *money_cells(it.money)) for name, it in named]
         if any(name for name, *_ in rows):
-            _section((heading, "requests", *MONEY_HEADINGS), ((name or "(unknown)", *rest) for name, *rest in rows))
+            print_section(
+                (heading, "requests", *MONEY_HEADINGS), ((name or "(unknown)", *rest) for name, *rest in rows)
+            )
 
 
 def _print_compression(report: Analytics) -> None:
     for heading, counted, named in (("engine", "requests", report.by_engine), ("filter", "results", report.by_filter)):
-        _section(
+        print_section(
             (heading, counted, "tokens removed", "saved"),
             ((n, f"{s.requests:,}", f"{s.tokens_saved:,}", dollars(s.estimated_usd_saved)) for n, s in named.items()),
         )
-    _section(("asked for again", "times"), ((name, f"{count:,}") for name, count in report.asked_again.items()))
+    print_section(("asked for again", "times"), ((name, f"{count:,}") for name, count in report.asked_again.items()))
     programs = ((each.program, f"{each.results:,}", f"{each.tokens:,}") for each in report.unfiltered_programs)
-    _section(("had no filter", "results", "tokens sent"), programs)
-
-
-def _section(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    if every := list(rows):
-        click.echo()
-        print_table(headings, every[:_MOST_ROWS], numeric=True)
-        if len(every) > _MOST_ROWS:
-            click.echo(f"and {len(every) - _MOST_ROWS:,} more in --json")
+    print_section(("had no filter", "results", "tokens sent"), programs)

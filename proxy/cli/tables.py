@@ -18,5 +18,14 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, numer
     (console if console.is_terminal else Console(width=200)).print(table)
 
 
+def print_section(headings: Sequence[str], rows: Iterable[Sequence[str]], most: int = 10) -> None:
+    """A table of figures after a blank line, if it has any rows."""
+    if every := list(rows):
+        print()
+        print_table(headings, every[:most], numeric=True)
+        if len(every) > most:
+            print(f"and {len(every) - most:,} more in --json")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

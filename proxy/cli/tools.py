@@ -15,9 +15,10 @@ from ..telemetry.money import dollars
 from ..telemetry.tool_names import matcher
 from ..telemetry.tool_report import IDLE_CONVERSATIONS, IDLE_DAYS, AgentCost, Carried, Thresholds, Tools, tool_report
 from .shared import config_option, with_store
-from .tables import counted, print_table
+from .tables import counted, print_section, print_table
 
 _HEADINGS = ("tokens", "cost", "calls", "last called", "")
+_MOST_ROWS = 60
 _APPLIES = "Conversations that are under way keep their tools."
 
 _combo_option = click.option("--combo", metavar="NAME", help="For this combo, and not for the settings.")
@@ -73,10 +74,8 @@ def _print_agent(agent: AgentCost, report: Tools) -> None:
         if it.agent == agent.agent
     ]
     tools = [(it.name, *_cells(it), "hidden" * it.hidden) for it in report.tools if it.agent == agent.agent]
-    for heading, rows in (("MCP server", servers), ("tool", tools)):
-        if rows:
-            click.echo()
-            print_table((heading, *_HEADINGS), rows, numeric=True)
+    print_section(("MCP server", *_HEADINGS), servers, _MOST_ROWS)
+    print_section(("tool", *_HEADINGS), tools, _MOST_ROWS)
     click.echo()
 
 

@@ -43,6 +43,7 @@ _STEPS: dict[int, tuple[str, ...]] = {
         "CREATE INDEX conversations_used_at ON conversations (used_at)",
         "CREATE INDEX conversations_session ON conversations (session, used_at)",
         "CREATE INDEX conversations_parent ON conversations (parent)",
+        "CREATE INDEX conversations_listed ON conversations (used_at, id, spent, project, agent, model, key, kind)",
         """CREATE TABLE steps (
             id BIGINT PRIMARY KEY, conversation TEXT NOT NULL, next BIGINT NOT NULL, used_at BIGINT NOT NULL)""",
         """CREATE TABLE ledger (

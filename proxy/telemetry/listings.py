@@ -96,7 +96,9 @@ async def conversations(
     """Those in use since `start`. `filters` holds values by column; an empty one is a value too."""
     wanted = {f"{column} =": value for column, value in filters.items() if value is not None}
     where, values = _where(wanted | ({"used_at >=": start} if start else {}), with_empty=True)
-    found = await _summaries(database, f"{where} ORDER BY {_ORDERS[order]} LIMIT {limit} OFFSET {offset}", *values)
+    # The ids come first, from an index alone, so that only the page's rows are read.
+    page = f"SELECT id FROM conversations WHERE {where} ORDER BY {_ORDERS[order]} LIMIT {limit} OFFSET {offset}"
+    found = await _summaries(database, f"id IN ({page}) ORDER BY {_ORDERS[order]}", *values)
     counted = await database.fetch(f"SELECT COUNT(*) FROM conversations WHERE {where}", *values)
     return Conversations(conversations=found, total=counted[0][0] if counted else 0)
 

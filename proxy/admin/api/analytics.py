@@ -82,8 +82,10 @@ async def get_conversation(request: ApiRequest) -> ConversationDetail:
 
 
 ENDPOINTS = [
-    Endpoint("GET", "/analytics/compression", get_analytics, Analytics, query=PeriodQuery),
+    Endpoint("GET", "/analytics/compression", get_analytics, Analytics, query=PeriodQuery, is_report=True),
     Endpoint("GET", "/analytics/requests", list_requests, Requests, query=RequestsQuery),
-    Endpoint("GET", "/analytics/conversations", list_conversations, Conversations, query=ConversationsQuery),
+    Endpoint(
+        "GET", "/analytics/conversations", list_conversations, Conversations, query=ConversationsQuery, is_report=True
+    ),
     Endpoint("GET", "/analytics/conversations/{id}", get_conversation, ConversationDetail, query=TurnsQuery),
 ]

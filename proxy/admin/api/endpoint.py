@@ -1,5 +1,6 @@
 """One route of the management API, described once for both the router and the OpenAPI document."""
 
+import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 from ....config.errors import InvalidInput
 from ....config.model import Json, Model
 from ...store.database import StoreError
+from ..reporting import turn_at
 from ..services import SERVICES, Services
 
 
@@ -35,6 +37,7 @@ class Endpoint:
     takes: type[Model] | None = None
     query: type[Model] | None = None
     omits_none: bool = False
+    is_report: bool = False
     path_pattern: str = ".+"  # for the document: what the parameter in the path looks like
 
     async def handle(self, request: web.Request) -> web.Response:
@@ -46,12 +49,20 @@ class Endpoint:
         await services.recorder.flush()  # so that reports are current, and a change applies to later requests only
         with contextlib.suppress(StoreError):  # what is in force can still be shown, and a change reads again
             await services.active.refresh()
-        result = await self.handler(ApiRequest(services, dict(request.match_info), query, body))
+        async with turn_at(services.database) if self.is_report else contextlib.nullcontext():
+            result = await self.handler(ApiRequest(services, dict(request.match_info), query, body))
         headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
         if isinstance(result, str):
             return web.Response(text=result, headers=headers)
-        reply = orjson.dumps(result.model_dump(exclude_none=self.omits_none))
+        reply = await asyncio.to_thread(_json, result, self.omits_none)
         return web.Response(body=reply, content_type="application/json", headers=headers)
+
+
+def _json(result: BaseModel, omits_none: bool) -> bytes:
+    """Part by part, since pydantic would hold the interpreter for the whole of a long report."""
+    fields = type(result).model_fields
+    parts = {fields[name].alias: value for name, value in result if value is not None or not omits_none}
+    return orjson.dumps(parts, default=lambda part: part.model_dump(exclude_none=omits_none))
 
 
 def _json_object(data: bytes) -> Json:

@@ -46,7 +46,7 @@ async def forget_key_name(request: ApiRequest) -> NamedKey:
 
 
 ENDPOINTS = [
-    Endpoint("GET", "/keys", list_keys, Keys, query=KeysQuery),
+    Endpoint("GET", "/keys", list_keys, Keys, query=KeysQuery, is_report=True),
     Endpoint("POST", "/keys", name_key, NamedKey, KeyAndName),
     Endpoint("PUT", "/keys/{id}", name_key_by_id, NamedKey, Name, path_pattern=f"^{KEY_ID}$"),
     Endpoint("DELETE", "/keys/{id}", forget_key_name, NamedKey, path_pattern=f"^{KEY_ID}$"),

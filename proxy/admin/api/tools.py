@@ -42,7 +42,7 @@ async def show_tools(request: ApiRequest) -> Hidden:
 
 
 ENDPOINTS = [
-    Endpoint("GET", "/analytics/tools", list_tools, Tools, query=ToolsQuery),
+    Endpoint("GET", "/analytics/tools", list_tools, Tools, query=ToolsQuery, is_report=True),
     Endpoint("POST", "/tools/hide", hide_tools, Hidden, Globs),
     Endpoint("POST", "/tools/show", show_tools, Hidden, Globs),
 ]
