@@ -18,8 +18,8 @@ class Money(Report):
 
     @classmethod
     def of(cls, spent: float, saved: float, *, at_list_prices: bool = False) -> Self:
-        share = percent(saved, spent + saved)
-        return cls(spent=round(spent, 9), saved=round(saved, 9), saved_pct=share, at_list_prices=at_list_prices)
+        spent, saved = round(spent, 9), round(saved, 9)
+        return cls(spent=spent, saved=saved, saved_pct=percent(saved, spent + saved), at_list_prices=at_list_prices)
 
     def __str__(self) -> str:
         outcome = f"{dollars(abs(self.saved))} {'lost' if self.saved < 0 else 'saved'}"

@@ -9,7 +9,7 @@ OF_SERVERS = [
     *("playwright_browser_click", "playwright_browser_type", "playwright_install"),
     *("github_get_issue", "github_create_issue", "github_create_branch", "github_list_issues"),
 ]
-_TOOLS = [
+DEFINITIONS = [
     {"type": "function", "function": {"name": name, "description": "Does one thing well. " * 70}}
     for name in (*OWN, *OF_SERVERS)
 ]
@@ -20,7 +20,7 @@ async def converse_with_tools(proxy, conversations, agent="opencode", called=("b
     for _ in range(conversations):
         task = f"Task {secrets.token_hex(4)}"
         for count in range(len(steps) + 1):
-            body = {"model": "gpt-4o", "tools": _TOOLS, "messages": chat_messages(steps[:count], task)}
+            body = {"model": "gpt-4o", "tools": DEFINITIONS, "messages": chat_messages(steps[:count], task)}
             await proxy.post(f"{prefix}/v1/chat/completions", body, {"User-Agent": f"{agent}/1.0"})
     await proxy.services.recorder.flush()
 

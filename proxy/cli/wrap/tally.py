@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from logging.handlers import RotatingFileHandler
 
 from ....config.errors import UserError
@@ -26,7 +27,7 @@ class Tally(RotatingFileHandler):
         self.requests = self.failed = self.refreshes = self.unpriced = self.warnings = 0
         self.original = self.saved = 0
         self.money: Money | None = None
-        self._options, self._agents = options, set[str]()
+        self._options, self._began = options, int(time.time())
 
     def emit(self, record: logging.LogRecord) -> None:
         row: RequestRow | None = getattr(record, "request", None)
@@ -45,7 +46,6 @@ class Tally(RotatingFileHandler):
             self.refreshes += 1
             return
         self.requests += 1
-        self._agents.add(row.agent)
         self.failed += row.status >= 400 or row.broke
         if row.stats and 200 <= row.status < 300:
             self.original += row.stats.original_tokens
@@ -63,7 +63,7 @@ class Tally(RotatingFileHandler):
 
     def _unused_tools(self) -> str:
         try:
-            unused = [each for each in asyncio.run(_suggestions(self._options)) if self._agents & {*each.agents}]
+            unused = asyncio.run(_suggestions(self._options, self._began))
         except UserError:  # the log has the store's faults
             return ""
         tokens, cost = sum(each.tokens for each in unused), sum(each.cost for each in unused)
@@ -82,10 +82,12 @@ class Tally(RotatingFileHandler):
         return f"{line} ({percent(self.saved, self.original):.1f}%)"
 
 
-async def _suggestions(options: Options) -> list[Suggestion]:
-    """The run that has just ended has marked the tools that it left out, so the settings are not needed."""
+async def _suggestions(options: Options, began: int) -> list[Suggestion]:
+    """Those for tools that went upstream since this run began, and so are not hidden yet."""
     async with open_database(options, create=False) as database:
-        return suggestions(await stored_tools(database), (), Thresholds())
+        stored = await stored_tools(database)
+    carried = {tool.name for tool in stored if tool.used_at >= began and not tool.left_out}
+    return [each for each in suggestions(stored, (), Thresholds()) if carried.intersection(each.tools)]
 
 
 def log_to_tally(options: Options) -> Tally:

@@ -8,7 +8,8 @@ import shlex
 import pytest
 from click.testing import CliRunner
 
-from support.tool_traffic import OWN, converse_with_tools, tools_sent
+from support.conversations import chat_body
+from support.tool_traffic import DEFINITIONS, OWN, converse_with_tools, tools_sent
 from support.wrapping import Machine
 from tersely.proxy.cli import main
 
@@ -81,16 +82,19 @@ async def test_a_combo_hides_its_own_and_keeps_the_rest_of_itself(proxy, upstrea
     await proxy.api("POST", "/tools/hide", {"globs": [""]}, status=400)
 
 
-async def test_wrap_mentions_a_large_suggestion_to_the_agent_that_carries_it(proxy, upstream, tmp_path):
-    await converse_with_tools(proxy, 20, agent="python-urllib")
-    machine = Machine(tmp_path)
-    machine.install("tool", "chat()")
-
-    async def said():
+async def test_wrap_mentions_a_large_suggestion_until_it_is_taken(proxy, upstream, tmp_path):
+    async def said(task):
+        body = json.dumps(chat_body([], tools=DEFINITIONS, messages=[{"role": "user", "content": task}])).encode()
+        machine.install(
+            "tool", f'urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", {body!r})'
+        )
         return (await machine.wrap("--upstream", f"{upstream.url}/v1", "tool", OPENAI_API_KEY="k"))[2]
 
-    assert "tersely tools" not in await said()
+    await converse_with_tools(proxy, 20)
+    machine = Machine(tmp_path)
     await proxy.services.database.write(("UPDATE tools SET idle_since = idle_since - 7 * 86400", [()]))
-    assert re.search(
-        r"\ntersely: uncalled tools such as \S+ add [\d,]+ tokens .* cost \$.*`tersely tools`\n", await said()
-    )
+    mention = r"\ntersely: uncalled tools such as \S+ add [\d,]+ tokens .* cost \$.*`tersely tools`\n"
+    assert re.search(mention, await said("One"))
+    await tools("hide", "--suggested")
+    await proxy.services.database.write(("UPDATE tools SET used_at = used_at - 60", [()]))
+    assert "tersely tools" not in await said("Two")

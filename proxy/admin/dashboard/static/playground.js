@@ -108,7 +108,7 @@ function unlikeProxy(preview, asProxy, enabled) {
   const removed = counted(asProxy.tokensSaved, "token");
   return notice(
     "plain",
-    `As a whole request, this would get the mode ${asProxy.mode} from your settings, and lose ${removed}.`,
+    `As a whole request, your settings would give this the mode ${asProxy.mode} and remove ${removed}.`,
   );
 }
 
