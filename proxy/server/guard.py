@@ -19,6 +19,7 @@ log = logging.getLogger("tersely")
 
 KEY_HEADER = "x-tersely-key"
 _OPEN = ("/", "/healthz", "/dashboard", "/api/hello")
+_PROBED = "/inference-profiles"  # Claude Code asks Bedrock for this without its custom headers, and does without
 
 
 def check_exposure(startup: Startup) -> None:
@@ -48,7 +49,7 @@ class Guard:
             self._check_keys(request)
             return await handler(request)
         except Refusal as refusal:
-            if refusal.status in (401, 403):
+            if refusal.status in (401, 403) and request.path != _PROBED:
                 log.warning("%s from %s %d - %s", request.method, request.remote, refusal.status, refusal)
             return error_response(request, refusal.status, str(refusal), refusal.details)
         except InvalidInput as error:
