@@ -30,6 +30,7 @@ class OriginalSizes:
         self, records: list[Record], lengths: list[int], usages: list[Usage | None], *, lacks_start: bool
     ) -> None:
         self._lengths = lengths
+        self._saved: dict[tuple[int, str], int] = {}  # most modes send the same text, and counting takes long
         head_length = next((at for at, each in enumerate(records) if each.entry.role not in ("tools", "system")), 0)
         self.entries = [record.tokens + _FRAMING for record in records]
         self._before = [0, *accumulate(self.entries)]
@@ -61,8 +62,10 @@ class OriginalSizes:
         for length in self._lengths:
             first_changed = done
             for position, rewrite in rewrites(records, done, length):
-                text_removed += rewrite.tokens_saved - removed[position]
-                removed[position], first_changed = rewrite.tokens_saved, min(first_changed, position)
+                if (saved := self._saved.get((position, rewrite.text))) is None:
+                    saved = self._saved[position, rewrite.text] = rewrite.tokens_saved
+                text_removed += saved - removed[position]
+                removed[position], first_changed = saved, min(first_changed, position)
             tokens = fixed + self._before[length] - text_removed
             repeated = fixed + self._before[first_changed] - text_removed + sum(removed[first_changed:length])
             still_cached = None
@@ -78,5 +81,5 @@ def rewrites(records: list[Record], start: int, end: int) -> Iterator[tuple[int,
     for position, record in enumerate(records[start:end], start):
         if record.checkpoint:
             yield from record.checkpoint.items()
-        if record.rewrite.saved:
+        if record.rewrite.text != record.entry.text:
             yield position, record.rewrite
