@@ -25,8 +25,9 @@ from .measuring import FileShare
 from .printing import CURRENT, print_report
 from .progress import ProgressBar
 from .report import ReplayReport, ToolsSeen, report_of
+from .tasks import ReplayOptions, ReplayWorker, shares_of, workers_for
 from .timeline import TimelineWriter
-from .workers import ReplayOptions, ReplayWorker, WorkerPool, shares_of, workers_for
+from .workers import WorkerPool
 
 _EVERY_MODE = (CURRENT, *MODES)
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
@@ -44,7 +45,7 @@ _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 @click.option("--billing", type=click.Choice(("api-key", "subscription")), help="How you pay, where logs do not say.")
 @click.option("--diff", is_flag=True, help="Print each change that the first mode makes.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-@click.option("--jobs", type=click.IntRange(1, 61), metavar="N", help="Processes to use.  [default: one a core]")
+@click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Processes to use.  [default: one a core]")
 @config_option
 @project_option
 def command(
@@ -74,9 +75,8 @@ def command(
     skipped: list[SkippedPath] = []
     files = find_files(paths or usual_paths(environment()), skipped, named=bool(paths))
     workers = workers_for(files, jobs)
-    pool = WorkerPool(options, active, workers)
-    with pool.running():
-        parts = [FileShare(file, number) for number, file in enumerate(files)] if diff else shares_of(files, workers)
+    parts = [FileShare(file, number) for number, file in enumerate(files)] if diff else shares_of(files, workers)
+    with WorkerPool(options, active, min(workers, max(len(parts), len(settings) + 1))) as pool:
         report = _replayed(options, pool, parts, skipped)
     if report is None:
         where = "" if paths else " in the agents' usual folders"

@@ -1,100 +1,59 @@
-"""Spreads the work over the cores. What each task returns does not depend on which process ran it."""
+"""Runs tasks on several cores.
+
+Each worker has a pipe of its own. The standard library's pools share one for all results, and wait for ever if a
+worker ends while it writes, as it does at Ctrl-C or when memory runs out.
+"""
 
 import gc
 import logging
 import multiprocessing
-import multiprocessing.connection
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from ctypes import c_double
 from functools import partial
-from itertools import batched
-from pathlib import Path
-from typing import Any, NamedTuple
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any, Self
 
 from ....config.errors import UserError
-from ....config.options import Startup
-from ....config.settings import Settings
 from ...settings.active import ActiveSettings
 from ...telemetry.prices import price_data
 from ..shared import in_force
-from .files import HistoryFile
-from .invoice import ReplaySums
-from .measuring import FileFindings, FileMeasurer, FileShare
-from .simulation import Simulation
-from .timeline import requests_in_order
+from .tasks import ReplayOptions, ReplayWorker
 
-_BYTES_WORTH_A_WORKER = 2 << 20
-_MOST_SHARES = 8  # each share of a file parses all of it
-_TASKS_AHEAD = 32  # for each worker
-_PROGRESS_STEP = 500  # requests
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-class ReplayOptions(NamedTuple):
-    startup: Startup
-    settings: Settings
-    modes: Mapping[str, Settings]
-    is_login: bool | None
-    diffs: bool
-
-
-class ReplayWorker:
-    """Its methods are the tasks."""
-
-    def __init__(self, options: ReplayOptions, active: ActiveSettings, advance: Callable[[float], None]) -> None:
-        self._options, self._active, self._advance = options, active, advance
-        limit = options.startup.options.max_body_bytes
-        self._measurer = FileMeasurer(active, options.modes, limit, diffs=options.diffs)
-
-    def measure(self, part: FileShare) -> FileFindings:
-        return self._measurer.measure(part, self._advance)
-
-    def simulate(self, task: tuple[Path, int]) -> ReplaySums:
-        """Of the timeline at a path, in a mode; the first is none at all."""
-        timeline, mode = task
-        settings = [self._options.settings, *self._options.modes.values()][mode]
-        is_off = self._active.policy(settings).is_off
-        simulation = Simulation(mode, settings.cache_config, self._options.is_login, is_off=is_off)
-        for batch in batched(requests_in_order(timeline), _PROGRESS_STEP):
-            for request, followers in batch:
-                simulation.add(request, followers)
-            self._advance(len(batch))
-        return simulation.finish()
-
-
-def workers_for(files: list[HistoryFile], most: int | None) -> int:
-    if any(file.is_named and not file.path.is_file() for file in files):  # a pipe, which one process must read
-        return 1
-    return most or min(os.process_cpu_count() or 1, sum(file.text_size for file in files) // _BYTES_WORTH_A_WORKER + 1)
-
-
-def shares_of(files: list[HistoryFile], workers: int) -> list[FileShare]:
-    """Large files come first, so that none is left for the end. The rest stay together with their neighbours."""
-    fair = max(sum(file.text_size for file in files) // workers, 1)
-    parts = []
-    for number, file in enumerate(files):
-        shares = min(max(round(file.text_size / fair), 1), _MOST_SHARES)
-        parts += [FileShare(file, number, share, shares) for share in range(shares)]
-    return sorted(parts, key=lambda part: -(part.file.text_size * 8 // fair))
-
-
 class WorkerPool:
-    def __init__(self, options: ReplayOptions, active: ActiveSettings, workers: int) -> None:
-        """Make it before any thread starts: on Linux the workers are forks, which need not load everything again."""
-        self._workers = workers
-        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-        self._done = context.RawValue("d", 0)
+    """Enter it before any thread starts: on Linux the workers are forks, which need not load everything again."""
+
+    def __init__(self, options: ReplayOptions, active: ActiveSettings, size: int) -> None:
+        self._options, self._size = options, size
+        self._context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        self._done = self._context.RawValue(c_double) if size > 1 else c_double()
         self._own = ReplayWorker(options, active, partial(_advance, self._done))
-        self._executor = None
-        if workers > 1:
-            price_data()
-            self._executor = ProcessPoolExecutor(workers, context, _start, (options, self._done))
-            self._executor.submit(int)  # which starts them
+        self._workers: dict[Connection, BaseProcess] = {}
+
+    def __enter__(self) -> Self:
+        price_data()
+        for _ in range(self._size if self._size > 1 else 0):
+            ours, theirs = self._context.Pipe()
+            with theirs:
+                worker = self._context.Process(target=_work, args=(theirs, self._options, self._done), daemon=True)
+                worker.start()
+            self._workers[ours] = worker
+        if self._workers and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files go
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for pipe, worker in self._workers.items():
+            worker.kill()
+            pipe.close()
 
     @property
     def done(self) -> float:
@@ -102,57 +61,48 @@ class WorkerPool:
         return self._done.value
 
     def map[Task, Result](
-        self, work: Callable[[ReplayWorker, Task], Result], tasks: Iterable[Task]
+        self, work: Callable[[ReplayWorker, Task], Result], tasks: Sequence[Task]
     ) -> Iterator[Result]:
-        if self._executor is None:
-            return map(partial(work, self._own), tasks)
-        return self._executor.map(partial(_run, work), tasks, buffersize=_TASKS_AHEAD * self._workers)
+        """The results come in the order of the tasks."""
+        if not self._workers:
+            return (work(self._own, task) for task in tasks)
+        return self._spread([(work, task) for task in tasks])
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
+    def _spread(self, jobs: list[Any]) -> Iterator[Any]:
+        waiting, busy, results = enumerate(jobs), dict[Any, int](), dict[int, Any]()
         try:
-            with _rare_collections():
-                yield
-        except BrokenExecutor as error:
-            raise UserError("a worker was killed, perhaps for lack of memory; try a smaller --jobs") from error
-        finally:
-            if self._executor:
-                self._executor.terminate_workers()
+            for wanted in range(len(jobs)):
+                while wanted not in results:
+                    for pipe, (number, job) in zip(self._workers.keys() - busy.keys(), waiting):
+                        pipe.send(job)
+                        busy[pipe] = number
+                    ready: list[Any] = wait(busy)
+                    for pipe in ready:
+                        results[busy.pop(pipe)] = pipe.recv()
+                yield results.pop(wanted)
+        except (EOFError, OSError) as error:
+            raise UserError("a worker ended early; if memory ran out, try a smaller --jobs") from error
 
 
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-_worker: ReplayWorker  # in a worker's process
-
-
-def _start(options: ReplayOptions, done: Any) -> None:
-    global _worker
+def _work(pipe: Connection, options: ReplayOptions, done: c_double) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.disable()  # the parent has said what is wrong with the settings
-    _worker = ReplayWorker(options, in_force(options.startup), partial(_advance, done))
+    worker = ReplayWorker(options, in_force(options.startup), partial(_advance, done))
     logging.disable(logging.NOTSET)
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    with suppress(EOFError, ConnectionError):  # the parent has gone
+        while True:
+            work, task = pipe.recv()
+            pipe.send(work(worker, task))
 
 
 def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
-        multiprocessing.connection.wait([parent.sentinel])
+        wait([parent.sentinel])
         os._exit(1)
 
 
-def _run[Task, Result](work: Callable[[ReplayWorker, Task], Result], task: Task) -> Result:
-    return work(_worker, task)
-
-
-def _advance(done: Any, amount: float) -> None:
+def _advance(done: c_double, amount: float) -> None:
     done.value += amount  # two workers may lose a step to each other, which a progress bar can bear

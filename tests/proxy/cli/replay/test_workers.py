@@ -1,8 +1,13 @@
 import json
+import os
+import signal
 import subprocess
 
+import psutil
+import pytest
+
 from support.caching import Cache
-from support.conversations import messages_body
+from support.conversations import chat_body, messages_body, pytest_log, shell
 from support.replaying import LOG, claude_log, turns, user
 from support.servers import TERSELY, clean_environment
 from support.stores import suite
@@ -39,4 +44,30 @@ def test_the_temporary_files_are_removed(save, data_dir, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
     env = clean_environment(data_dir, TMPDIR=str(temporary))
     subprocess.run([TERSELY, "replay", save("a.jsonl", LOG), "--jobs", "2"], env=env, check=True, capture_output=True)
+    assert list(temporary.iterdir()) == []
+
+
+@pytest.mark.skipif(not hasattr(os, "killpg"), reason="needs signals")
+@pytest.mark.parametrize(
+    ("stop", "message"),
+    [
+        (lambda replay: os.killpg(replay.pid, signal.SIGINT), "Aborted!"),
+        (lambda replay: replay.terminate(), ""),
+        (lambda replay: replay.children()[0].kill(), "a worker ended early"),
+    ],
+    ids=["Ctrl-C", "terminated", "a worker is killed"],
+)
+def test_it_ends_cleanly_when_stopped_halfway(save, data_dir, tmp_path, stop, message):
+    """A diff that nobody reads holds it up, with workers that are writing their results."""
+    for n in range(6):
+        folder = save(f"{n}.json", [chat_body([shell(f"pytest -v {n}", pytest_log(5000))])]).parent
+    (temporary := tmp_path / "temporary").mkdir()
+    command = [TERSELY, "replay", folder, "--diff", "--mode", "rtk", "--jobs", "2"]
+    how = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    how["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits "ignore"
+    replay = psutil.Popen(command, env=clean_environment(data_dir, TMPDIR=str(temporary)), **how)
+    replay.stdout.readline()
+    stop(replay)
+    errors = replay.communicate(timeout=120)[1]  # which waits for the workers too, since they hold the same pipes
+    assert replay.returncode and message in errors and "Traceback" not in errors
     assert list(temporary.iterdir()) == []
