@@ -117,7 +117,7 @@ class FileReader:
         try:
             with path.open("rb") as raw:
                 if raw.peek(16).startswith(b"SQLite format 3"):
-                    yield from (row for each in FORMATS if each.database_rows for row in each.database_rows(path))
+                    yield from self._database_rows()
                     return
                 for value in self._values(_OPENERS.get(path.suffix, lambda plain: plain)(raw)):
                     yield from (row for _, row in objects(value if isinstance(value, list) else [value]))
@@ -125,6 +125,12 @@ class FileReader:
                         self._report(raw.tell())
         except (OSError, EOFError, zlib.error, zstd.ZstdError, ValueError, RecursionError, sqlite3.Error) as error:
             self._failure = (f"after line {self._line}: " if self._line else "") + _cause(error)
+
+    def _database_rows(self) -> Iterator[Json]:
+        for read in filter(None, (each.database_rows for each in FORMATS)):
+            for row, share in read(self._file.path):
+                yield row
+                self._report(int(share * self._file.size))
 
     def _report(self, position: int) -> None:
         if position - self._reported_bytes > _PROGRESS_STEP:

@@ -22,7 +22,7 @@ class LogFormat(NamedTuple):
     recordings: Callable[[Iterable[Json]], Iterator[Recording]]
     usual_files: Callable[[Mapping[str, str], Path], Iterable[Path]] = lambda env, home: ()  # or folders
     database_name: str = ""  # a glob, where the agent keeps a database
-    database_rows: Callable[[Path], Iterator[Json]] | None = None
+    database_rows: Callable[[Path], Iterator[tuple[Json, float]]] | None = None  # each with the share that is read
 
 
 def folder(env: Mapping[str, str], variable: str, home: Path, usual: str) -> Path:

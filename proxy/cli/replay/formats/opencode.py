@@ -31,15 +31,16 @@ def _usual_files(env: Mapping[str, str], home: Path) -> Iterator[Path]:
     return iter([data / env["OPENCODE_DB"]]) if env.get("OPENCODE_DB") else data.glob(_DATABASE)
 
 
-def _database_rows(path: Path) -> Iterator[Json]:
+def _database_rows(path: Path) -> Iterator[tuple[Json, float]]:
     with closing(_opened_read_only(path.resolve())) as database:
-        for session, parent in database.execute(_SESSIONS).fetchall():
+        sessions = database.execute(_SESSIONS).fetchall()
+        for number, (session, parent) in enumerate(sessions, 1):
             parts = defaultdict[str, list[Any]](list)
             for message, data in database.execute(_PARTS, (session,)):
                 parts[message].append(_parsed(data))
             rows = database.execute(_MESSAGES, (session,))
             messages = [{"info": _parsed(data) | {"id": each}, "parts": parts[each]} for each, data in rows]
-            yield {"info": {"id": session, "parentID": parent}, "messages": messages}
+            yield {"info": {"id": session, "parentID": parent}, "messages": messages}, number / len(sessions)
 
 
 def _opened_read_only(path: Path) -> sqlite3.Connection:

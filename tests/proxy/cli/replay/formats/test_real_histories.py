@@ -132,7 +132,7 @@ def rows_of(agent, folder):
     """One of each shape, to keep this quick."""
     path = max(install(agent, folder).rglob("*.*"), key=lambda each: each.stat().st_size)
     if agent == "opencode":
-        return list(opencode.FORMAT.database_rows(path))[2:3]
+        return [row for row, _ in opencode.FORMAT.database_rows(path)][2:3]
     rows = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
     kinds = (str([each.get("type"), *each, *(list(v)[:3] for v in each.values() if type(v) is dict)]) for each in rows)
     return list(dict(zip(kinds, rows)).values())
