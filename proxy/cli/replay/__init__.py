@@ -76,7 +76,7 @@ def command(
     files = find_files(paths or usual_paths(environment()), skipped, named=bool(paths))
     workers = workers_for(files, jobs)
     parts = [FileShare(file, number) for number, file in enumerate(files)] if diff else shares_of(files, workers)
-    with WorkerPool(options, active, min(workers, max(len(parts), len(settings) + 1))) as pool:
+    with WorkerPool(options, active, min(workers, max(len(parts), len(settings)))) as pool:
         report = _replayed(options, pool, parts, skipped)
     if report is None:
         where = "" if paths else " in the agents' usual folders"
@@ -107,8 +107,9 @@ def _replayed(
             return None
         passes = [(timeline, mode) for mode in range(1 + len(options.modes))]
         with ProgressBar("Adding up", requests * len(passes), lambda: pool.done, shown=shown):
-            *modes, direct = pool.map(ReplayWorker.simulate, [*passes[1:], passes[0]])
-    return report_of(direct, dict(zip(options.modes, modes)), tools, skipped, options.settings.aging_config)
+            under_way = pool.map(ReplayWorker.simulate, passes[1:])
+            direct, modes = pool.own.simulate(passes[0]), dict(zip(options.modes, under_way))
+    return report_of(direct, modes, tools, skipped, options.settings.aging_config)
 
 
 def _measured(

@@ -35,18 +35,21 @@ class WorkerPool:
         self._options, self._size = options, size
         self._context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
         self._done = self._context.RawValue(c_double) if size > 1 else c_double()
-        self._own = ReplayWorker(options, active, partial(_advance, self._done))
+        self.own = ReplayWorker(options, active, partial(_advance, self._done))
         self._workers: dict[Connection, BaseProcess] = {}
 
     def __enter__(self) -> Self:
+        if self._size == 1:
+            return self
         price_data()
-        for _ in range(self._size if self._size > 1 else 0):
+        gc.freeze()  # what is loaded stays, so no process need search it, or copy its pages to do so
+        for _ in range(self._size):
             ours, theirs = self._context.Pipe()
             with theirs:
                 worker = self._context.Process(target=_work, args=(theirs, self._options, self._done), daemon=True)
                 worker.start()
             self._workers[ours] = worker
-        if self._workers and threading.current_thread() is threading.main_thread():
+        if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files go
         return self
 
@@ -63,25 +66,34 @@ class WorkerPool:
     def map[Task, Result](
         self, work: Callable[[ReplayWorker, Task], Result], tasks: Sequence[Task]
     ) -> Iterator[Result]:
-        """The results come in the order of the tasks."""
+        """The workers begin at once. The results come in the order of the tasks."""
         if not self._workers:
-            return (work(self._own, task) for task in tasks)
-        return self._spread([(work, task) for task in tasks])
+            return (work(self.own, task) for task in tasks)
+        waiting, busy = enumerate((work, task) for task in tasks), dict[Any, int]()
+        self._hand_out(waiting, busy)
+        return self._results(len(tasks), waiting, busy)
 
-    def _spread(self, jobs: list[Any]) -> Iterator[Any]:
-        waiting, busy, results = enumerate(jobs), dict[Any, int](), dict[int, Any]()
-        try:
-            for wanted in range(len(jobs)):
-                while wanted not in results:
-                    for pipe, (number, job) in zip(self._workers.keys() - busy.keys(), waiting):
-                        pipe.send(job)
-                        busy[pipe] = number
-                    ready: list[Any] = wait(busy)
-                    for pipe in ready:
-                        results[busy.pop(pipe)] = pipe.recv()
-                yield results.pop(wanted)
-        except (EOFError, OSError) as error:
-            raise UserError("a worker ended early; if memory ran out, try a smaller --jobs") from error
+    def _hand_out(self, waiting: Iterator[tuple[int, Any]], busy: dict[Any, int]) -> None:
+        for pipe, (number, job) in zip(self._workers.keys() - busy.keys(), waiting):
+            busy[pipe] = number
+            with suppress(OSError):  # the worker has ended, which reading its pipe will tell
+                pipe.send(job)
+
+    def _results(self, count: int, waiting: Iterator[tuple[int, Any]], busy: dict[Any, int]) -> Iterator[Any]:
+        results: dict[int, Any] = {}
+        for wanted in range(count):
+            while wanted not in results:
+                for pipe in wait(busy):
+                    results[busy.pop(pipe)] = _received(pipe)
+                self._hand_out(waiting, busy)
+            yield results.pop(wanted)
+
+
+def _received(pipe: Any) -> Any:
+    try:
+        return pipe.recv()
+    except (EOFError, OSError) as error:
+        raise UserError("a worker ended early; if memory ran out, try a smaller --jobs") from error
 
 
 def _work(pipe: Connection, options: ReplayOptions, done: c_double) -> None:
@@ -90,7 +102,6 @@ def _work(pipe: Connection, options: ReplayOptions, done: c_double) -> None:
     logging.disable()  # the parent has said what is wrong with the settings
     worker = ReplayWorker(options, in_force(options.startup), partial(_advance, done))
     logging.disable(logging.NOTSET)
-    gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with suppress(EOFError, ConnectionError):  # the parent has gone
         while True:
