@@ -18,6 +18,7 @@ from ..journal.journal import Journal
 from ..settings.active import ActiveSettings
 from ..store.database import Database
 from ..store.raw_output import RawStore
+from ..telemetry.comparisons import Comparisons
 from ..upstream.client import UpstreamClient
 
 
@@ -37,6 +38,7 @@ class Services:
     refresher: Refresher
     client: UpstreamClient
     forwarder: Forwarder
+    comparisons: Comparisons
     open_streams: Callable[[], int]
 
 

@@ -8,6 +8,7 @@ from ...config.options import load
 from ..settings.active import ActiveSettings
 from ..store.database import Database
 from ..store.raw_output import is_raw_id, raw_store, read_raw_output
+from ..telemetry.comparisons import Comparisons
 from .shared import config_option, with_store
 
 
@@ -24,6 +25,8 @@ def command(raw_id: str | None, purge: bool, config: Path | None) -> None:
 
     async def work(active: ActiveSettings, database: Database) -> str | None:
         store = raw_store(options, database)
+        if purge:
+            await Comparisons(options, database).purge(None)
         return await (store.read(raw_id) if raw_id else store.purge(None))
 
     # An agent's sandbox may let it read the data folder but not open the database there.

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...config.cache import CacheConfig
+from ...engines.model.raw_output import RawOutput
 from ..cache.books import Books
 from ..cache.ledger import Ledger
 from ..conversations.conversation import ToolChoice
@@ -15,6 +16,7 @@ from ..conversations.tracker import Tracker
 from ..settings.active import ActiveSettings
 from ..store.database import Database, Statement, StoreError
 from ..telemetry import totals
+from ..telemetry.comparisons import Comparisons, pairs_of
 from ..telemetry.exchange import Exchange
 from ..telemetry.logs import log_request
 from ..telemetry.rows import RequestRow
@@ -30,13 +32,16 @@ class _Batch(NamedTuple):
     rows: list[RequestRow]
     statements: list[Statement]
     stakes: list[tuple[str, float]]  # they stay open until the ledger has what they came to
+    pairs: list[RawOutput]
 
 
 class Recorder:
-    def __init__(self, database: Database, active: ActiveSettings, tracker: Tracker, ledger: Ledger) -> None:
+    def __init__(
+        self, database: Database, active: ActiveSettings, tracker: Tracker, ledger: Ledger, comparisons: Comparisons
+    ) -> None:
         self.observers: list[Callable[[Exchange], None]] = []  # each gets every finished exchange at once
         self._database, self._active, self._tracker, self._ledger = database, active, tracker, ledger
-        self._books = Books()
+        self._books, self._comparisons = Books(), comparisons
         self._finished: list[Exchange] = []
         self._unstored: deque[_Batch] = deque()
         self._work = asyncio.Event()
@@ -89,14 +94,16 @@ class Recorder:
             if exchange.billed and (conversation := exchange.conversation):
                 conversation.tools = conversation.tools or ToolChoice()
                 self._tracker.changed(conversation)
-        self._unstored.append(batch)
+        self._unstored.append(batch._replace(pairs=[]))
+        await self._comparisons.keep(batch.pairs)
 
     def _batch(self, finished: list[Exchange], configs: list[CacheConfig]) -> _Batch:
-        rows = []
+        rows, pairs = [], []
         for exchange, config in zip(finished, configs):
             try:
                 row = self._books.booked(exchange, exchange.row(), config) if exchange.billed else exchange.row()
                 log_request(row)
+                pairs += pairs_of(row.id, exchange) if exchange.billed else ()
             except Exception:  # one row must not end all recording
                 log.exception("a request could not be recorded")
                 continue
@@ -105,7 +112,7 @@ class Recorder:
                 if exchange.conversation:
                     exchange.conversation.model = row.model
         stakes = [(each.staking_key, each.caching.stake) for each in finished if each.staking_key]
-        return _Batch(rows, [*totals.adding(rows), *self._books.statements()], stakes)
+        return _Batch(rows, [*totals.adding(rows), *self._books.statements()], stakes, pairs)
 
     async def _store(self, batch: _Batch) -> None:
         """A batch may be offered again after a failure, and that may have been a commit whose answer was lost."""

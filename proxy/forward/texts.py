@@ -31,7 +31,7 @@ class TextStage:
             outcome = await self._journal.run(entries, run, commit=turn.exchange.billed, history_stays=stays)
         else:
             outcome = await run({})
-        turn.exchange.outcome = outcome
+        turn.exchange.outcome, turn.exchange.retention = outcome, turn.settings.rtk_config
         if raws := outcome.raws():
             await self._retainer.retain(outcome.raws(outcome.fresh_from), resent=raws)
 

@@ -52,6 +52,7 @@ async def _reload(services: Services) -> None:
 async def purge(services: Services) -> None:
     options, database = services.startup.options, services.database
     await services.raws.purge(services.active.settings.rtk_config)
+    await services.comparisons.purge(services.active.settings.rtk_config)
     services.retainer.forget()
     now = await expiry.trusted_time(database, time.time())
     await journal.purge(database, now, options.journal_days, options.journal_megabytes)

@@ -27,6 +27,7 @@ from ..journal.journal import Journal
 from ..settings.active import ActiveSettings
 from ..store import open_database
 from ..store.raw_output import raw_store
+from ..telemetry.comparisons import Comparisons
 from ..upstream.client import UpstreamClient
 from ..upstream.routing import Router
 from .guard import Guard
@@ -48,7 +49,8 @@ async def open_services(
         tracker, ledger, lessons = Tracker(database), await Ledger.opened(database), Lessons(database)
         journal, retainer, tools = Journal(database, capacity), Retainer(raws), ToolStage(database, tracker)
         await tools.reload()
-        recorder = Recorder(database, active, tracker, ledger)
+        comparisons = Comparisons(options, database)
+        recorder = Recorder(database, active, tracker, ledger, comparisons)
         around = Surroundings(
             client, ledger, lessons, tracker, active.cache_config, recorder.record, recorder.flush, clock
         )
@@ -60,7 +62,7 @@ async def open_services(
         forwarder = Forwarder(preparer, texts, (tools, cache), client, recorder, work, clock)
         yield Services(
             *(startup, keys, database, active, raws, retainer, ledger, lessons, journal, tools, recorder, refresher),
-            *(client, forwarder, lambda: relay.open_streams),
+            *(client, forwarder, comparisons, lambda: relay.open_streams),
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from ...config.rtk import RtkConfig
 from ...engines.pipeline.runner import PipelineResult
 from ...engines.pipeline.stats import stats_of
 from ..conversations.clients import Client, printable
@@ -51,6 +52,7 @@ class Exchange:
     conversation: Conversation | None = None
     document: Document | None = None
     outcome: PipelineResult | None = None
+    retention: RtkConfig | None = None
     hidden_tools: frozenset[str] = frozenset()
     refreshes_before: int = 0  # since the conversation's last request
     is_refresh: bool = False

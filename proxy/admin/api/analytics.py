@@ -8,6 +8,7 @@ from ....config.model import Model
 from ...conversations.conversation import Kind
 from ...telemetry import listings
 from ...telemetry.analytics import Analytics, analytics
+from ...telemetry.comparisons import Comparison
 from ...telemetry.listings import ConversationDetail, Conversations, Order, Requests
 from ...telemetry.periods import Period, Since, zone_named
 from .endpoint import ApiRequest, Endpoint
@@ -62,6 +63,11 @@ async def list_requests(request: ApiRequest) -> Requests:
     return await listings.recent_requests(request.services.database, **dict(request.query))
 
 
+async def get_comparison(request: ApiRequest) -> Comparison:
+    """One of a request's `newResults`, counted from 0, as it came and as it was sent. It needs `rawOutputRetention`."""
+    return await request.services.comparisons.read(request.path["id"], request.path["number"])
+
+
 async def list_conversations(request: ApiRequest) -> Conversations:
     """The conversations that were in use in a period, the latest or the dearest first."""
     query: ConversationsQuery = request.query
@@ -84,6 +90,7 @@ async def get_conversation(request: ApiRequest) -> ConversationDetail:
 ENDPOINTS = [
     Endpoint("GET", "/analytics/compression", get_analytics, Analytics, query=PeriodQuery, is_report=True),
     Endpoint("GET", "/analytics/requests", list_requests, Requests, query=RequestsQuery),
+    Endpoint("GET", "/analytics/requests/{id}/results/{number}", get_comparison, Comparison),
     Endpoint(
         "GET", "/analytics/conversations", list_conversations, Conversations, query=ConversationsQuery, is_report=True
     ),

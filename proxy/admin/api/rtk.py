@@ -121,6 +121,7 @@ async def get_raw_output(request: ApiRequest) -> str:
 async def purge_raw_output(request: ApiRequest) -> Purged:
     """Delete every retained original."""
     await request.services.raws.purge(None)
+    await request.services.comparisons.purge(None)
     request.services.retainer.forget()
     return Purged(purged=True)
 

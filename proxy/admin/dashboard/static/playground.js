@@ -3,21 +3,9 @@
 import { api, settingsSchema } from "./api.js";
 import { fill, h } from "./dom.js";
 import { counted, number, percent } from "./format.js";
+import { sideBySide } from "./comparison.js";
 import { resultsTable, techniques } from "./results.js";
-import {
-  button,
-  card,
-  empty,
-  field,
-  form,
-  notice,
-  output,
-  page,
-  parsedJson,
-  select,
-  showIn,
-  textarea,
-} from "./widgets.js";
+import { button, empty, field, form, notice, page, parsedJson, select, showIn, textarea } from "./widgets.js";
 
 const KINDS = { output: "A command's output", reply: "An assistant's reply", messages: "A request, in any API (JSON)" };
 const AS_IN_SETTINGS = "auto";
@@ -120,12 +108,10 @@ function messagesOf(kind, command, content) {
   return command ? [{ role: "assistant", tool_calls: [call] }, result] : [result];
 }
 
-function compared(preview, { originalTokens, compressedTokens }) {
+function compared(preview, counts) {
   const { original, compressed, tokensSaved, results, mode } = preview;
-  const side = (heading, tokens, lines) =>
-    card(heading, h("span.hint", counted(tokens, "token")), output(heading, lines));
   const verdict = tokensSaved
-    ? `${number(tokensSaved)} tokens removed (${percent((100 * tokensSaved) / originalTokens)})`
+    ? `${number(tokensSaved)} tokens removed (${percent((100 * tokensSaved) / counts.originalTokens)})`
     : "Nothing was removed";
   return [
     h(
@@ -133,27 +119,6 @@ function compared(preview, { originalTokens, compressedTokens }) {
       h("h2", { role: "status" }, verdict),
       results.length ? resultsTable(results, mode) : h("p.hint", techniques(preview.techniquesUsed)),
     ),
-    h(
-      "div.pair",
-      side("Before", originalTokens, marked(original, compressed, "del")),
-      side("After", compressedTokens, marked(compressed, original, "ins")),
-    ),
+    sideBySide(original, compressed, counts),
   ];
-}
-
-/** `text` in runs of lines, with those that `other` lacks in a `tag`. Counting lines keeps this linear. */
-function marked(text, other, tag) {
-  const unmatched = new Map();
-  for (const line of other.split("\n")) unmatched.set(line, (unmatched.get(line) ?? 0) + 1);
-  const runs = [];
-  for (const line of text.split("\n")) {
-    const isShared = unmatched.get(line) > 0;
-    if (isShared) unmatched.set(line, unmatched.get(line) - 1);
-    if (runs.at(-1)?.isShared !== isShared) runs.push({ isShared, lines: [] });
-    runs.at(-1).lines.push(line);
-  }
-  return h(
-    "div.lines",
-    runs.map((run) => h(run.isShared ? "span" : tag, `${run.lines.join("\n")}\n`)),
-  );
 }

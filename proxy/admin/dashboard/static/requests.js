@@ -1,6 +1,7 @@
 // Requests, the newest first. Each opens to show what became of its new tool results.
 
 import { api, query } from "./api.js";
+import { compareButton } from "./comparison.js";
 import { cacheBadges } from "./conversation.js";
 import { fill, h } from "./dom.js";
 import { counted, dollars, moment, number, percent, sum } from "./format.js";
@@ -99,7 +100,10 @@ function results(request) {
   const outlined = engineBreakdown.aging;
   return [
     newResults.length
-      ? resultsTable(newResults, mode, (result) => originalButtons(request, result))
+      ? resultsTable(newResults, mode, (result, at) => [
+          compareButton(request, result, at),
+          originalButtons(request, result),
+        ])
       : hint("This request brought no new tool result."),
     outlined > 0 && hint(`Results of earlier turns went out as outlines, which removed ${counted(outlined, "token")}.`),
     mode === "aggressive" && !outlined && hint("A later request may send these results as outlines."),

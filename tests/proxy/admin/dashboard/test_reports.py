@@ -10,7 +10,7 @@ from playwright.async_api import expect
 
 from support.browsing import MARKUP, TESTS, UNKNOWN, button, come_back, converse, region, signed_link
 from support.caching import MINUTE, Provider, Session
-from support.conversations import chat_body, read, shell, source_file
+from support.conversations import chat_body, read, results_of, shell, source_file
 from support.servers import ANTHROPIC, free_port, proxy_here
 from support.stores import suite
 from support.tool_traffic import OWN, converse_with_tools, tools_sent
@@ -183,6 +183,17 @@ async def test_requests_give_the_true_reason_and_own_up_to_a_cut_original(page, 
     await expect(await open_latest(long, "aggressive")).to_contain_text("earlier turns went out as outlines")
     await button(await open_latest([suite(1)], "rtk"), "Raw output").click()
     await expect(page.get_by_role("dialog")).to_contain_text("only its start: retention stops at 500 bytes")
+
+
+async def test_what_was_sent_stands_beside_the_original(page, proxy, upstream, visit):
+    await proxy.configure(rtkConfig={"rawOutputRetention": "always"})
+    await converse(proxy, TESTS)
+    await visit("Requests")
+    await page.locator(".opener").click()
+    await button(page, "Compare").click()
+    await expect(page.locator("dialog pre").first).to_contain_text(MARKUP)
+    texts = [f"{text}\n" for text in (TESTS.output, *results_of(upstream.last.json))]
+    assert await page.locator("dialog pre").all_text_contents() == texts
 
 
 async def test_requests_are_paged_show_every_column_and_stay_open(page, proxy, visit):
