@@ -6,7 +6,9 @@ from functools import cache
 
 from splintr import AnyTokenizer, Tokenizer
 
-_PIECE = 1 << 17  # the tokenizer holds the GIL, so a long text is counted in pieces and other threads get their turn
+_PIECE, _LONGEST_PIECE = 1 << 13, 1 << 16  # characters
+# A batch lets other threads run while it is counted. A larger one starts a pool of threads, which a fork would lose.
+_BYTES_AS_BATCH = range(1 << 10, 1 << 15)
 _WORD_END = re.compile(r"[A-Za-z0-9](?=[ \n])")  # no token reaches across it, so the counts of pieces add up
 _FIRST_WORD = re.compile(r"\n([^\W\d_]++)")
 _FEW = 200  # tokens; for so few, it is quicker to count words
@@ -57,8 +59,8 @@ def tokenizer() -> AnyTokenizer:
 
 def count_tokens(text: str) -> int:
     total = start = 0
-    while len(text) - start > _PIECE:
-        end = _cut(text, start + _PIECE // 2) or start + _PIECE
+    while len(text) - start > 2 * _PIECE:
+        end = _cut(text, start + _PIECE) or start + _PIECE + _LONGEST_PIECE
         total += _count(text[start:end])
         start = end
     return total + _count(text[start:])
@@ -77,7 +79,7 @@ def cost_of_parting(text: str, was: str) -> int:
 
 def _cut(text: str, start: int) -> int:
     """The end of the first word after `start`, or 0 if none is near."""
-    found = _WORD_END.search(text, start, start + _PIECE // 2)
+    found = _WORD_END.search(text, start, start + _LONGEST_PIECE)
     return found.end() if found else 0
 
 
@@ -88,6 +90,9 @@ def _words(text: str) -> int:
 
 
 def _count(text: str) -> int:
+    size = len(text)
     if not text.isascii():  # the tokenizer would leave its UTF-8 attached to the string that the memo keeps
-        text = text.encode(errors="replace").decode()
-    return len(tokenizer().encode_flat(text)) // 4  # four bytes a token
+        data = text.encode(errors="replace")
+        text, size = data.decode(), len(data)
+    ids = tokenizer().encode_batch_flat([text])[0] if size in _BYTES_AS_BATCH else tokenizer().encode_flat(text)
+    return len(ids) // 4  # four bytes a token
