@@ -20,6 +20,7 @@ from ..telemetry.comparisons import Comparisons, pairs_of
 from ..telemetry.exchange import Exchange
 from ..telemetry.logs import log_request
 from ..telemetry.rows import RequestRow
+from .work import Work
 
 log = logging.getLogger("tersely")
 
@@ -37,11 +38,17 @@ class _Batch(NamedTuple):
 
 class Recorder:
     def __init__(
-        self, database: Database, active: ActiveSettings, tracker: Tracker, ledger: Ledger, comparisons: Comparisons
+        self,
+        database: Database,
+        active: ActiveSettings,
+        tracker: Tracker,
+        ledger: Ledger,
+        comparisons: Comparisons,
+        requests: Work,
     ) -> None:
         self.observers: list[Callable[[Exchange], None]] = []  # each gets every finished exchange at once
         self._database, self._active, self._tracker, self._ledger = database, active, tracker, ledger
-        self._books, self._comparisons = Books(), comparisons
+        self._books, self._comparisons, self._requests = Books(), comparisons, requests
         self._finished: list[Exchange] = []
         self._unstored: deque[_Batch] = deque()
         self._work = asyncio.Event()
@@ -60,6 +67,7 @@ class Recorder:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._work.wait(), _RETRY_SECONDS if self._unstored else None)
             await asyncio.sleep(_BATCH_SECONDS)
+            await self._requests.lull()
             self._work.clear()
             await self.flush()
 

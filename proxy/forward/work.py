@@ -2,16 +2,19 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 _MOST_BYTES_ON_LOOP = 2 << 20
 _THREADS = 32  # they share one core, but no request waits for another to finish
+_LULL_SECONDS, _MOST_SECONDS_WAITED = 0.05, 1
 
 
 class Work:
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(_THREADS, "tersely-work")
+        self._running, self._ended_at = 0, 0.0
 
     async def sized[T](self, size: int, work: Callable[[threading.Event | None], T]) -> T:
         """For work that goes through `size` bytes quickly."""
@@ -20,10 +23,18 @@ class Work:
     async def in_thread[T](self, work: Callable[[threading.Event], T]) -> T:
         """`work` is given an event that is set once no one waits for it."""
         stop = threading.Event()
+        self._running += 1
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, work, stop)
         finally:
             stop.set()
+            self._running, self._ended_at = self._running - 1, time.monotonic()
+
+    async def lull(self) -> None:
+        """Let work that no client waits for give way, for a while, to work that one does."""
+        until = time.monotonic() + _MOST_SECONDS_WAITED
+        while (now := time.monotonic()) < until and (self._running or now - self._ended_at < _LULL_SECONDS):
+            await asyncio.sleep(_LULL_SECONDS)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

@@ -1,6 +1,7 @@
 """The HTTP side of a proxied request: makes a turn of it, and relays what the upstream answers."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Callable
 
@@ -13,6 +14,8 @@ from ..forward.turn import Turn, too_large
 from ..protocols import protocol_for
 from .paths import without_combo
 from .relay import Relay
+
+log = logging.getLogger("tersely")
 
 ROUTE = "/{path:(?!api/|dashboard|metrics$|healthz$).+}"
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.(?:[/\\;]|$)")
@@ -38,6 +41,7 @@ class Proxying:
         )
         turn = Turn.begun(protocol, request.method, path, target, request.headers, self._clock())
         self._bodies.add(request.content)
+        comes_again = False
         try:
             if request.headers.get("Upgrade", "").lower() == "websocket":
                 raise Refusal(426, "tersely relays HTTP only; send this request without a WebSocket")
@@ -49,16 +53,17 @@ class Proxying:
                 turn.body = request.content
             return await self._relayed(request, turn)
         except Refusal as refusal:
-            turn.exchange.status = refusal.status
-            turn.exchange.problem = "" if refusal.details else str(refusal)  # with details, the client knows what to do
-            turn.exchange.billed &= not refusal.details
+            turn.exchange.status, turn.exchange.problem = refusal.status, str(refusal)
+            if comes_again := bool(refusal.details):  # they tell the client how to send it, so nothing has failed
+                log.info("%s %d - %s", protocol.name, refusal.status, refusal)
             raise
         except asyncio.CancelledError:
             turn.exchange.problem = "the client left"
             raise
         finally:
             self._bodies.discard(request.content)
-            self._forwarder.finish(turn)
+            if not comes_again:
+                self._forwarder.finish(turn)
 
     async def _relayed(self, request: web.Request, turn: Turn) -> web.StreamResponse:
         answer, exchange = await self._forwarder.forward(turn), turn.exchange

@@ -50,7 +50,7 @@ async def open_services(
         journal, retainer, tools = Journal(database, capacity), Retainer(raws), ToolStage(database, tracker)
         await tools.reload()
         comparisons = Comparisons(options, database)
-        recorder = Recorder(database, active, tracker, ledger, comparisons)
+        recorder = Recorder(database, active, tracker, ledger, comparisons, work)
         around = Surroundings(
             client, ledger, lessons, tracker, active.cache_config, recorder.record, recorder.flush, clock
         )

@@ -36,8 +36,7 @@ async def test_the_task_is_finished_with_smaller_requests(name, tmp_path, upstre
     assert (
         re.search(r"tersely: \d+ requests.*, [1-9][\d,]* of [\d,]+ tokens removed", output) or name == "cline-gemini"
     ), output
-    # The one asks for Bedrock's inference profiles without the proxy's key, and the other first tries a thread.
-    assert "wrap.log" not in output or name in ("claude-bedrock-signed", "pi-anthropic"), output
+    assert "wrap.log" not in output, output
     assert not model.rejected
     if name != "aider":  # it rewrites its own history
         for earlier, later in itertools.pairwise(map(history, model.turns)):
