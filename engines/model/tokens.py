@@ -9,7 +9,7 @@ from splintr import AnyTokenizer, Tokenizer
 _PIECE, _LONGEST_PIECE = 1 << 13, 1 << 16  # characters
 # A batch lets other threads run while it is counted. A larger one starts a pool of threads, which a fork would lose.
 _BYTES_AS_BATCH = range(1 << 10, 1 << 15)
-_WORD_END = re.compile(r"[A-Za-z0-9](?=[ \n])")  # no token reaches across it, so the counts of pieces add up
+_WORD_END = re.compile(r"[A-Za-z](?=[ \n0-9])|[0-9](?=[ \n])")  # no token reaches across it, so counts add up
 _FIRST_WORD = re.compile(r"\n([^\W\d_]++)")
 _FEW = 200  # tokens; for so few, it is quicker to count words
 _MOST_BYTES = 4  # of a character

@@ -2,20 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import click
+from tabulate import tabulate
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: bool = False) -> None:
-    """With `numeric`, all columns but the first are aligned right. Cells are text, never markup."""
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for position, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if numeric and position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(Text, row))
-    console = Console()
-    (console if console.is_terminal else Console(width=200)).print(table)
+    """With `numeric`, all columns but the first are aligned right."""
+    aligned = ["right" if numeric and position else "left" for position in range(len(headings))]
+    lines = tabulate([headings, *rows], tablefmt="plain", disable_numparse=True, colalign=aligned).splitlines()
+    click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
 
 
 def print_section(headings: Sequence[str], rows: Iterable[Sequence[str]], most: int = 10) -> None:

@@ -15,15 +15,18 @@ _CHARACTERS_A_TOKEN = 3.5
 
 
 class SavingsReport:
-    """Counts a large first-time conversation while its upstream is at work."""
+    """Counts a request's new texts while its upstream is at work."""
 
     def __init__(self, turn: Turn, work: Work) -> None:
         self._exchange, self._work = turn.exchange, work
         self._counting: asyncio.Task[None] | None = None
 
     def __enter__(self) -> Self:
-        if (outcome := self._exchange.outcome) and _uncounted(outcome) > _MOST_COUNTED_ON_LOOP:
-            self._counting = asyncio.create_task(self._count(outcome))
+        if (outcome := self._exchange.outcome) and (uncounted := _uncounted(outcome)):
+            if uncounted > _MOST_COUNTED_ON_LOOP:
+                self._counting = asyncio.create_task(self._count(outcome))
+            else:
+                asyncio.get_running_loop().call_soon(lambda: outcome.saved)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -128,15 +128,12 @@ async def serve_until_signalled(
 
 
 def run[T](main: Coroutine[Any, Any, T]) -> T:
-    """Run a server process's main coroutine, on uvloop where there is one."""
+    """Run a server process's main coroutine."""
     sys.setswitchinterval(0.001)  # the loop waits this long at most for a thread that compresses
-    if sys.platform == "win32":
-        return asyncio.run(main)
-    import resource
+    if sys.platform != "win32":
+        import resource
 
-    import uvloop
-
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # each stream takes two sockets
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (10240 if most_files < 0 else most_files, most_files))
-    return uvloop.run(main)
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # each stream takes two sockets
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (10240 if most_files < 0 else most_files, most_files))
+    return asyncio.run(main)

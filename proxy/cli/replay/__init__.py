@@ -23,7 +23,7 @@ from .diffs import printable
 from .files import SkippedPath, find_files, usual_paths
 from .measuring import FileShare
 from .printing import CURRENT, print_report
-from .progress import ProgressBar
+from .progress import progress_bar
 from .report import ReplayReport, ToolsSeen, report_of
 from .tasks import ReplayOptions, ReplayWorker, shares_of, workers_for
 from .timeline import TimelineWriter
@@ -98,7 +98,7 @@ def _replayed(
     size, tools = sum(part.file.size / part.shares for part in parts), ToolsSeen()
     with TemporaryDirectory(prefix="tersely-replay-", ignore_cleanup_errors=True) as folder:
         timeline = Path(folder, "timeline.db")
-        with ProgressBar("Replaying", size, lambda: pool.done, shown=shown):
+        with progress_bar("Replaying", size, lambda: pool.done, shown=shown):
             requests = _measured(pool, parts, timeline, tools, skipped)
         skipped.sort(key=lambda each: each.path)
         for path, cause in skipped:
@@ -106,7 +106,7 @@ def _replayed(
         if not requests:
             return None
         passes = [(timeline, mode) for mode in range(1 + len(options.modes))]
-        with ProgressBar("Adding up", requests * len(passes), lambda: pool.done, shown=shown):
+        with progress_bar("Adding up", requests * len(passes), lambda: pool.done, shown=shown):
             under_way = pool.map(ReplayWorker.simulate, passes[1:])
             direct, modes = pool.own.simulate(passes[0]), dict(zip(options.modes, under_way))
     return report_of(direct, modes, tools, skipped, options.settings.aging_config)

@@ -1,19 +1,31 @@
 """A progress bar on standard error, for work that other processes do."""
 
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from rich.console import Console, RenderableType
-from rich.progress import Progress
+_REDRAW_SECONDS = 0.1
+_LAYOUT = "{desc} {percentage:3.0f}% {bar} {remaining}"
 
 
-class ProgressBar(Progress):
-    def __init__(self, description: str, total: float, done: Callable[[], float], *, shown: bool) -> None:
-        """`done` is asked each time the bar is drawn, and counts from what it says now."""
-        self._done, self._start = done, done()
-        super().__init__(console=Console(stderr=True), transient=True, redirect_stdout=False, disable=not shown)
-        self.add_task(description, total=total)
+@contextmanager
+def progress_bar(description: str, total: float, done: Callable[[], float], *, shown: bool) -> Iterator[None]:
+    """`done` is asked each time the bar is drawn, and counts from what it says now."""
+    if not shown:
+        yield
+        return
+    from tqdm import tqdm
 
-    def get_renderables(self) -> Iterable[RenderableType]:
-        for task in self.task_ids:
-            self.update(task, completed=self._done() - self._start)
-        return super().get_renderables()
+    start, ended = done(), threading.Event()
+
+    def draw() -> None:
+        with tqdm(desc=description, total=total, leave=False, bar_format=_LAYOUT, ncols=60, nrows=20) as bar:
+            while not ended.wait(_REDRAW_SECONDS):
+                bar.update(min(done() - start, total) - bar.n)
+
+    (drawing := threading.Thread(target=draw)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        drawing.join()
