@@ -57,12 +57,11 @@ class Member(Piece):
 class Item(Piece):
     """One message, or one item of Responses."""
 
-    def __init__(self, raw: bytes, start: int, slots: list[Slot], series: int) -> None:
+    def __init__(self, raw: bytes, start: int, slots: list[Slot]) -> None:
         super().__init__(raw, start)
         self.entries = [slot.entry for slot in slots]
         self.paths = [slot.path for slot in slots]
-        self.series = series
-        self.successor: Item | None = None
+        self.series = 0  # the reader's number for the conversation that it last stood in
         self.splices: dict[int, tuple[str, int, int, bytes]] = {}
 
     def splice(self, slot: int, text: str) -> tuple[str, int, int, bytes]:
@@ -89,14 +88,16 @@ class Document:
     entries: list[Entry]
     items_path: Path
     items: list[Item]
-    offsets: list[int]
+    list_start: int
+    offsets: list[int]  # of the items, from there
     first_entries: list[int]
 
     def written(self, changed: Mapping[int, Rewrite], edits: Iterable[Edit] = ()) -> bytes:
         splices: list[tuple[int, int, bytes]] = [*edits]
         for position, rewrite in changed.items():
             index = bisect_right(self.first_entries, position) - 1
-            item, slot, offset = self.items[index], position - self.first_entries[index], self.offsets[index]
+            item, slot = self.items[index], position - self.first_entries[index]
+            offset = self.list_start + self.offsets[index]
             splice = item.splices.get(slot)
             if splice is None or splice[0] != rewrite.text:
                 splice = item.splice(slot, rewrite.text)
@@ -123,7 +124,7 @@ class Document:
         if not path:
             return self.body.index(b"{"), self.body.rindex(b"}") + 1
         if path[:depth] == self.items_path and isinstance(index := path[depth], int):
-            piece, offset, rest = self.items[index], self.offsets[index], path[depth + 1 :]
+            piece, offset, rest = self.items[index], self.list_start + self.offsets[index], path[depth + 1 :]
         else:
             depth = 1 if self.has(path[:1]) else depth
             (piece, offset), rest = self.members[path[:depth]], path[depth:]

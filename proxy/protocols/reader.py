@@ -1,13 +1,14 @@
 """Reads a request body as a document.
 
-Each turn resends the items of the turn before. An item remembers the one that followed it last time, and large
-values such as the tools are remembered by their key, so what is known costs a comparison of bytes and no parsing.
+Each turn resends the items of the turn before. An item leads to the series in which it last stood, and large values
+such as the tools are remembered by their key, so what is known costs a comparison of bytes and no parsing.
 """
 
 import re
 import threading
 from collections import deque
-from itertools import count
+from itertools import count, takewhile
+from operator import itemgetter
 from weakref import WeakValueDictionary
 
 from ...engines.model.conversation import Entry
@@ -34,50 +35,82 @@ _MOST_VALUES = 1_000_000
 _NO_TOOLS = Toolset(())
 
 
+class _Series:
+    """A conversation's items, which this keeps alive. Others read it only once it is complete."""
+
+    def __init__(self) -> None:
+        self.items: list[Item] = []
+        self.raws: list[bytes] = []
+        self.entries: list[Entry] = []
+        self.offsets = [0]  # where each item begins, from the start of the list, and where the last ends
+        self.first_entries = [0]  # likewise, among the entries
+
+    def append(self, item: Item) -> None:
+        self.items.append(item)
+        self.raws.append(item.raw)
+        self.entries += item.entries
+        self.offsets.append(self.offsets[-1] + len(item.raw))
+        self.first_entries.append(len(self.entries))
+
+    def follow(self, known: _Series, body: bytes, list_start: int) -> int:
+        """Go on as `known` does for as long as the body agrees. Return the number of items taken."""
+        start = len(self.items)
+        if known.items[start - 1 : start] != self.items[-1:]:
+            return 0
+        rest, shift = range(start, len(known.items)), list_start + self.offsets[-1] - known.offsets[start]
+        raws, places = map(known.raws.__getitem__, rest), map(shift.__add__, map(known.offsets.__getitem__, rest))
+        end = start + sum(takewhile(bool, map(body.startswith, raws, places)))  # no Python runs for a known item
+        self.items += known.items[start:end]
+        self.raws += known.raws[start:end]
+        self.entries += known.entries[known.first_entries[start] : known.first_entries[end]]
+        for ours, theirs in (self.offsets, known.offsets), (self.first_entries, known.first_entries):
+            ours += _shifted(theirs[start + 1 : end + 1], ours[-1] - theirs[start])
+        return end - start
+
+
+def _shifted(numbers: list[int], by: int) -> list[int]:
+    return list(map(by.__add__, numbers)) if by else numbers
+
+
 class BodyReader:
     def __init__(self, capacity: int) -> None:
         self.items: WeakValueDictionary[tuple[Protocol, bytes], Item] = WeakValueDictionary()
         self.members = {key: deque[Member](maxlen=_REMEMBERED_VALUES) for key in _REMEMBERED_KEYS}
-        self._series = BoundedCache[int, list[Item]](capacity)  # a conversation's items, which this keeps alive
-        self._numbers = count()
+        self.series = BoundedCache[int, _Series](capacity)
+        self._numbers = count(1)
 
     def read(self, body: bytes, protocol: Protocol, stop: threading.Event | None = None) -> Document | None:
         """None for a body that we do not understand, or that is too complex to rewrite."""
         if len(body) > 2 * _MOST_VALUES and json_spans.has_more_values(body, _MOST_VALUES):
             return None
-        reading = _Reading(self, body, protocol, next(self._numbers), stop)
+        reading = _Reading(self, body, protocol, stop)
         try:
             document = reading.document()
         except ValueError, TypeError, RecursionError:
             return None
-        self._keep(document, reading.series)
+        self._keep(reading, len(body))
         return document
 
-    def _keep(self, document: Document, series: int) -> None:
-        """These items take the place of the turn before, which is the one that shares most of its own."""
-        items = document.items
-        shared = next((at for at in range(len(items), 0, -1) if items[at - 1].series != series), 0)
-        if shared:
-            known = items[shared - 1].series
-            if 2 * shared >= len(self._series.get(known) or ()):
-                self._series.pop(known)
-            items[shared - 1].series = series
-        self._series.put(series, items, len(document.body) + _ITEM_OVERHEAD * len(items))
+    def _keep(self, reading: _Reading, size: int) -> None:
+        """These items take the place of the turn before, which is the series that most of them came from."""
+        number, shared = max(reading.followed.items(), key=itemgetter(1), default=(0, 0))
+        if not ((known := self.series.get(number)) and 2 * shared >= len(known.items)):
+            number = next(self._numbers)
+        for item in reading.looked_up:
+            item.series = number
+        self.series.put(number, reading.series, size + _ITEM_OVERHEAD * len(reading.series.items))
 
 
 class _Reading:
-    def __init__(
-        self, reader: BodyReader, body: bytes, protocol: Protocol, series: int, stop: threading.Event | None
-    ) -> None:
-        self.series = series
+    def __init__(self, reader: BodyReader, body: bytes, protocol: Protocol, stop: threading.Event | None) -> None:
+        self.series = _Series()
+        self.followed: dict[int, int] = {}  # how many items each known series gave
+        self.looked_up: list[Item] = []
         self._reader, self._body, self._protocol, self._stop = reader, body, protocol, stop
         self._text = body.decode("latin-1")
         self._members: dict[Path, tuple[Member, int]] = {}
         self._items_path: Path = ()
-        self._items: list[Item] = []
-        self._offsets: list[int] = []
-        self._first_entries: list[int] = []
-        self._entries: list[Entry] = []
+        self._list_start = 0
 
     def document(self) -> Document:
         if self._object((), 0) != len(self._body):
@@ -88,12 +121,12 @@ class _Reading:
         if tools := self._members.get((*items_path[:-1], "tools")):
             toolsets = tools[0].toolsets
             toolset = toolsets[protocol.name] = toolsets.get(protocol.name) or Toolset(protocol.tools(frame))
-        entries, first_entries = self._entries, self._first_entries
+        entries, first_entries = self.series.entries, self.series.first_entries[:-1]
         if toolset.for_programs or (protocol.has_callers and b'"caller"' in self._body):
             entries = with_program_results(entries, toolset.for_programs)
         if preamble := [*toolset.entries, *protocol.instructions(frame)]:
-            entries, first_entries = preamble + entries, [first + len(preamble) for first in first_entries]
-        items = self._items, self._offsets, first_entries
+            entries, first_entries = preamble + entries, _shifted(first_entries, len(preamble))
+        items = self.series.items, self._list_start, self.series.offsets, first_entries
         return Document(self._body, frame, self._members, toolset, entries, items_path, *items)
 
     def _object(self, path: Path, position: int) -> int:
@@ -134,35 +167,26 @@ class _Reading:
             remembered.appendleft(member)
         return member
 
-    def _conversation(self, position: int) -> int:
-        body, entries, items = self._body, self._entries, self._items
-        offsets, first_entries = self._offsets, self._first_entries
-        previous: Item | None = None
-        for _ in range(_MOST_ITEMS + 1):
-            item = previous and previous.successor
-            if item is None or not body.startswith(item.raw, position):
-                if (item := self._item(position)) is None:
-                    break
-                if previous:
-                    previous.successor = item
-            items.append(item)
-            offsets.append(position)
-            first_entries.append(len(entries))
-            entries += item.entries
-            position += len(item.raw)
-            previous = item
-        if max(len(items), len(entries)) > _MOST_ITEMS:
-            raise ValueError("there are too many items")
-        return json_spans.past(_ARRAY_END, self._text, position)
+    def _conversation(self, start: int) -> int:
+        series, self._list_start = self.series, start
+        while item := self._item(start + series.offsets[-1]):
+            series.append(item)
+            self.looked_up.append(item)
+            if known := self._reader.series.get(item.series):
+                taken = 1 + series.follow(known, self._body, start)
+                self.followed[item.series] = self.followed.get(item.series, 0) + taken
+            if max(len(series.items), len(series.entries)) > _MOST_ITEMS:
+                raise ValueError("there are too many items")
+        return json_spans.past(_ARRAY_END, self._text, start + series.offsets[-1])
 
     def _item(self, position: int) -> Item | None:
         if self._stop and self._stop.is_set():
             raise ValueError("the client left")
-        if not (before := (_BEFORE_NEXT if self._items else _BEFORE_FIRST).match(self._text, position)):
+        if not (before := (_BEFORE_NEXT if self.looked_up else _BEFORE_FIRST).match(self._text, position)):
             return None
         value, end = json_spans.scan(self._text, before.end())
         raw, start = self._body[position:end], before.end() - position
         if (item := self._reader.items.get((self._protocol, raw))) is None:
             slots = self._protocol.slots(value if raw.isascii() else json_spans.loads(raw[start:]))
-            item = self._reader.items[self._protocol, raw] = Item(raw, start, list(slots), self.series)
+            item = self._reader.items[self._protocol, raw] = Item(raw, start, list(slots))
         return item
