@@ -132,15 +132,20 @@ class Marker:
         in_tool_loop |= bool(document.toolset.tools) and any(entry.calls for entry in document.entries)
         if prefixes.tokens[-1] < _LEAST_TOKENS or not (in_tool_loop or seen >= 0 or request.is_warm):
             return None
-        if (account := await self._ledger.account(exchange.payer.key)) is None:
-            return None
         last, warm = _end_of_last_request(document), self._cached.longest(prefixes.hashes, exchange.at)
         if warm < 0 and request.is_warm and in_tool_loop:  # another worker sent the last request
             warm = last
         new = prefixes.tokens[-1] - (prefixes.tokens[warm] if warm >= 0 else 0)
+        could_be_long = request.may_lengthen and self._could_be_long(request)
+        reads_pay = new * (prices.cache_write - prices.input) < (prefixes.tokens[-1] - new) * (
+            prices.input - prices.cache_read
+        )
+        # Where this request's reads pay for its write, nothing is staked, and it need not wait for the store.
+        account = Account() if reads_pay and not could_be_long else await self._ledger.account(exchange.payer.key)
+        if account is None:
+            return None
         long = (
-            request.may_lengthen
-            and self._could_be_long(request)
+            could_be_long
             and new * (prices.cache_write_long - prices.input) <= account.balance
             and self._wants_long(request, account)
         )
@@ -156,8 +161,7 @@ class Marker:
 
 def _end_of_last_request(document: Document) -> int:
     """The place before the newest reply."""
-    replies = (at for at, item in reversed([*enumerate(document.items)]) if _is_reply(item.entries))
-    return next(replies, 0)
+    return next((at for at in reversed(range(len(document.items))) if _is_reply(document.items[at].entries)), 0)
 
 
 def _is_reply(entries: list[Entry]) -> bool:

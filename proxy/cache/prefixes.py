@@ -18,11 +18,9 @@ class Prefixes(NamedTuple):
 
 def prefixes_of(document: Document, key: str, model: str) -> Prefixes:
     head = [document.members[name,][0].raw for name in ("tools", "system") if document.has((name,))]
-    hashes, sizes = [hash((key, model, *head))], [sum(map(len, head))]
-    for item in document.items:
-        hashes.append(hash((hashes[-1], item.raw)))
-        sizes.append(sizes[-1] + len(item.raw))
-    return Prefixes(hashes, [size / _BYTES_A_TOKEN for size in sizes])
+    hashes, size = [last := hash((key, model, *head))], sum(map(len, head))
+    hashes += [last := hash((last, item.raw)) for item in document.items]
+    return Prefixes(hashes, [(size + offset) / _BYTES_A_TOKEN for offset in document.offsets])
 
 
 class Recent:

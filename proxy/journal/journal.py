@@ -185,9 +185,8 @@ class Journal:
 
     async def _held(self, known: _Known, recall: Recall) -> dict[int, Form]:
         """Texts that went out as they came while the store failed. To shorten them now would break the cache."""
-        texts = known.open.texts
-        last_reply = next((at for at in range(len(known.entries))[::-1] if known.entries[at].role == "assistant"), 0)
-        if sent_elsewhere := [key for at, key in texts.items() if at < last_reply and key.secret not in known.sent]:
+        texts, sent = known.open.texts, known.sent
+        if sent_elsewhere := [key for at, key in texts.items() if key.secret not in sent and at < known.last_reply]:
             with suppress(StoreError):
                 await recall.read(key.latest for key in sent_elsewhere)
             known.held.update(key.secret for key in sent_elsewhere if recall.latest_mark(key) == HELD)

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from ...config.regex import encoded
 from ...engines.model.conversation import Call, Entry, is_unique, weight
 
+_REPLYING = ("assistant", "reasoning")
+
 
 def digest(*parts: str | bytes) -> bytes:
     hashed = hashlib.sha256()
@@ -64,6 +66,7 @@ class Keys:
         self.names: dict[int, str] = {}  # of each text and call, by which a reference names its source
         self.positions: dict[str, int] = {}
         self.boundaries: list[int] = []
+        self.last_reply = 0  # where it begins; earlier requests held what stands before
         self._open: dict[int, TextKey] = {}
         self._calls: dict[str, bytes] = {}
         self._seen = Counter[bytes]()
@@ -79,6 +82,8 @@ class Keys:
         new = entries[len(self.entries) :]
         for entry, next_call in zip(new, _next_calls(new)):
             position = len(self.entries)
+            if entry.role in _REPLYING and not (position and self.entries[-1].role in _REPLYING):
+                self.last_reply = position
             if entry.signature and self._open:
                 self.signed.append(self.open._replace(signature=digest("signature", entry.signature, next_call)))
                 self._open = {}
@@ -121,6 +126,6 @@ def _next_calls(entries: list[Entry]) -> list[str]:
     """For each entry of a reply, the id of the next call in that reply."""
     ids, upcoming = [], ""
     for entry in reversed(entries):
-        upcoming = entry.calls[0].id if entry.calls else upcoming if entry.role in ("assistant", "reasoning") else ""
+        upcoming = entry.calls[0].id if entry.calls else upcoming if entry.role in _REPLYING else ""
         ids.append(upcoming)
     return ids[::-1]

@@ -89,7 +89,7 @@ class Document:
     items_path: Path
     items: list[Item]
     list_start: int
-    offsets: list[int]  # of the items, from there
+    offsets: list[int]  # from there, of each item and of the last one's end
     first_entries: list[int]
 
     def written(self, changed: Mapping[int, Rewrite], edits: Iterable[Edit] = ()) -> bytes:

@@ -4,15 +4,16 @@ import hashlib
 import os
 import time
 from collections.abc import Iterable, Mapping
-from itertools import batched
+from functools import cache
+from itertools import batched, chain
 from typing import Any, NamedTuple
 
 from .database import Database, marks
 from .expiry import DAY, purge_table
 
 _NONCE_BYTES = 12
-_BATCH = 512
-_UPSERT = """INSERT INTO journal VALUES ($1, $2, $3)
+_BATCH, _ROWS_A_STATEMENT = 512, 64
+_UPSERT = """INSERT INTO journal VALUES {}
     ON CONFLICT (id) DO UPDATE SET used_at = excluded.used_at, sealed = excluded.sealed"""
 
 
@@ -60,7 +61,13 @@ async def write(database: Database, contents: Mapping[bytes, bytes]) -> None:
     now = int(time.time())
     # Sorted, so that two machines never wait for each other's rows.
     rows = sorted((_row_id(secret), now, _sealed(secret, content)) for secret, content in contents.items())
-    await database.write((_UPSERT, rows))
+    await database.write(*((_upsert(len(batch)), [[*chain(*batch)]]) for batch in batched(rows, _ROWS_A_STATEMENT)))
+
+
+@cache
+def _upsert(rows: int) -> str:
+    """A turn's rows fit one statement, which needs no transaction around it."""
+    return _UPSERT.format(", ".join(f"({marks(3, 1 + 3 * row)})" for row in range(rows)))
 
 
 async def purge(database: Database, now: float, days: int, megabytes: int) -> None:

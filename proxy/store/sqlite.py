@@ -156,18 +156,24 @@ class Sqlite:
                 raise
 
     async def _commit(self, statements: tuple[Statement, ...], durable: bool) -> None:
+        """Each call costs a trip to the connection's thread, so a lone durable statement gets just one."""
+        work = [(query.replace("$", "?"), rows) for query, rows in statements if rows]
+        if (writer := self._writer) and durable and [len(rows) for _, rows in work] == [1]:
+            await writer.execute(work[0][0], work[0][1][0])
+            return
         wait = 0 if self._was_locked else _LOCK_WAIT_SECONDS
-        pragmas = f"PRAGMA busy_timeout={wait * 1000:.0f}; PRAGMA synchronous={'FULL' if durable else 'NORMAL'};"
-        if (writer := self._writer) is None:
+        if writer is None:
             sqlite_file.create(self._path)
             writer = self._writer = await self._connection()
-            await _use_log(writer, pragmas, wait)
-        await writer.executescript(f"{pragmas} BEGIN IMMEDIATE")
-        for query, rows in statements:
-            if rows:
-                query = query.replace("$", "?")
-                await (writer.execute(query, rows[0]) if len(rows) == 1 else writer.executemany(query, rows))
-        await writer.commit()
+            await _use_log(writer, _pragmas(wait, durable), wait)
+        await writer.executescript(f"{_pragmas(wait, durable)} BEGIN IMMEDIATE")
+        for query, rows in work:
+            await (writer.execute(query, rows[0]) if len(rows) == 1 else writer.executemany(query, rows))
+        await writer.executescript(_pragmas(_LOCK_WAIT_SECONDS, durable=True))  # a script first commits
+
+
+def _pragmas(wait: float, durable: bool) -> str:
+    return f"PRAGMA busy_timeout={wait * 1000:.0f}; PRAGMA synchronous={'FULL' if durable else 'NORMAL'};"
 
 
 async def _use_log(writer: aiosqlite.Connection, pragmas: str, wait: float) -> None:
