@@ -64,6 +64,8 @@ class Forwarder:
     def finish(self, turn: Turn) -> None:
         turn.exchange.seconds = self._clock() - turn.exchange.at
         try:
+            if turn.exchange.document and not turn.exchange.payer.key:
+                self._preparer.identify(turn, turn.destinations[0])
             for stage in self._stages if turn.exchange.outcome else ():
                 stage.finished(turn)
         finally:
@@ -136,7 +138,7 @@ class Forwarder:
         exchange.source = "auto-trigger" if turn.plan.source == "default" and outcome.triggered else turn.plan.source
         if destination is not turn.destinations[0]:
             exchange.model = destination.model or turn.protocol.model(document.frame, turn.target)
-            exchange.payer = self._preparer.payer(turn, destination)
+            self._preparer.identify(turn, destination)
         for stage in self._stages:
             await stage.decide(turn, destination)
         target, edits = (

@@ -56,10 +56,13 @@ class Preparer:
         turn.exchange.combo = turn.combo.combo if turn.combo else ""
         turn.destinations = self._router.destinations(turn.combo, turn.protocol.host)
 
-    def payer(self, turn: Turn, destination: Destination) -> Payer:
+    def identify(self, turn: Turn, destination: Destination) -> None:
+        """Note who asks and who pays. Unless a decision rests on that, it can wait until the reply has ended."""
+        assert turn.exchange.document
+        turn.exchange.client = client_of(turn.headers, turn.exchange.document.frame)
         credential = self._client.credential(turn.outgoing(destination))
         seller = "openrouter" if destination.host.endswith("openrouter.ai") else turn.protocol.host.priced_as
-        return Payer(self._ledger.key_of(credential.identity), credential.is_login, seller)
+        turn.exchange.payer = Payer(self._ledger.key_of(credential.identity), credential.is_login, seller)
 
     async def prepare(self, turn: Turn, body: bytes, needs_conversation: Callable[[Turn], bool]) -> None:
         began, exchange, protocol = time.perf_counter(), turn.exchange, turn.protocol
@@ -71,11 +74,7 @@ class Preparer:
         if document is None:
             exchange.problem = "the body was not understood or is too complex, and went out untouched"
             return
-        exchange.document, exchange.client = document, client_of(turn.headers, document.frame)
-        exchange.model, exchange.payer = (
-            turn.destinations[0].model or exchange.model,
-            self.payer(turn, turn.destinations[0]),
-        )
+        exchange.document, exchange.model = document, turn.destinations[0].model or exchange.model
         ages = self._plan(turn, document)
         if turn.purpose != "routed" and (ages or needs_conversation(turn)):
             exchange.conversation = await self._conversation(turn, document)
@@ -106,6 +105,7 @@ class Preparer:
         config = turn.settings.cache_config
         if not (config.aging and "aggressive" in turn.plan.modes):
             return False
+        self.identify(turn, turn.destinations[0])
         prices = prices_of(exchange.model, config, provider=exchange.payer.priced_as, at=exchange.at)
         if prices and prices.input:
             marks = turn.protocol.marks.found(document) if turn.protocol.marks else []
@@ -117,6 +117,8 @@ class Preparer:
 
     async def _conversation(self, turn: Turn, document: Document) -> Conversation | None:
         exchange = turn.exchange
+        if not exchange.payer.key:
+            self.identify(turn, turn.destinations[0])
         asked = document.entries, exchange.client, exchange.payer.key
         if not exchange.billed:
             return await self._tracker.peek(*asked)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from functools import partial
+from operator import attrgetter
 
 from ...engines.pipeline.runner import FrozenTexts, Pipeline, PipelineResult
 from ..journal.journal import Journal
@@ -26,7 +27,7 @@ class TextStage:
         entries, run = document.entries, partial(self._run, turn, document)
         if entries and turn.protocol.summarises(document.frame):
             outcome = await self._journal.repeat(entries, run)
-        elif entries and (may_reach_claude or any([entry.signature for entry in entries])):  # noqa: C419
+        elif entries and (may_reach_claude or any(map(attrgetter("signature"), entries))):
             stays = not turn.protocol.may_drop_history(document.frame)
             outcome = await self._journal.run(entries, run, commit=turn.exchange.billed, history_stays=stays)
         else:

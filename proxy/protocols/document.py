@@ -32,6 +32,10 @@ class Piece:
         self.start = start  # an item's bytes begin with the comma or bracket before it
         self._children: dict[int, dict[str | int, Span]] = {}
 
+    @cached_property
+    def may_be_marked(self) -> bool:
+        return b'"cache_control"' in self.raw
+
     def parsed(self) -> Any:
         return json_spans.loads(self.raw[self.start :])
 
@@ -67,10 +71,6 @@ class Item(Piece):
     def splice(self, slot: int, text: str) -> tuple[str, int, int, bytes]:
         splice = self.splices[slot] = text, *self.span(self.paths[slot]), json_spans.dumps(text)
         return splice
-
-    @cached_property
-    def may_be_marked(self) -> bool:
-        return b'"cache_control"' in self.raw
 
     @cached_property
     def checksum(self) -> int:

@@ -33,7 +33,8 @@ class CacheMarks:
         frame = document.frame
         marks = [Mark(("cache_control",), nested(frame, "cache_control"))] if frame.get("cache_control") else []
         for key in ("tools", "system"):
-            marks += _within(frame.get(key), (key,))
+            if document.has((key,)) and document.members[key,][0].may_be_marked:
+                marks += _within(frame.get(key), (key,))
         for index, item in enumerate(document.items):
             if item.may_be_marked:
                 marks += _of(item.parsed(), (*document.items_path, index))
