@@ -46,6 +46,7 @@ class Forwarder:
 
     async def forward(self, turn: Turn) -> Answer:
         """The caller relays the answer, feeds it to the exchange's `reader`, and then calls `finish`."""
+        await self._recorder.room()
         await self._prepare(turn)
         with SavingsReport(turn, self._work) as report:
             upstream, already_read = await self._first_answer(turn), b""

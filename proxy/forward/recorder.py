@@ -27,6 +27,7 @@ log = logging.getLogger("tersely")
 _BATCH_SECONDS = 0.1
 _RETRY_SECONDS = 10
 _MOST_WAITING = 10_000
+_FAR_BEHIND, _MOST_SECONDS_HELD_UP = 500, 1  # requests that are not booked yet, and so still hold their bodies
 
 
 class _Batch(NamedTuple):
@@ -53,14 +54,24 @@ class Recorder:
         self._unstored: deque[_Batch] = deque()
         self._work = asyncio.Event()
         self._flushing = asyncio.Lock()
+        self._keeps_up = asyncio.Event()
+        self._keeps_up.set()
         tracker.on_change = self._work.set
 
     def record(self, exchange: Exchange) -> None:
         if len(self._finished) < _MOST_WAITING:
             self._finished.append(exchange)
+        if len(self._finished) >= _FAR_BEHIND:
+            self._keeps_up.clear()
         self._work.set()
         for observe in self.observers:
             observe(exchange)
+
+    async def room(self) -> None:
+        """A proxy at its limit leaves booking no time, unless new requests wait for it."""
+        if not self._keeps_up.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._keeps_up.wait(), _MOST_SECONDS_HELD_UP)
 
     async def run(self) -> None:
         while True:
@@ -77,6 +88,7 @@ class Recorder:
     async def _flush(self) -> None:
         async with self._flushing:
             finished, self._finished = self._finished, []
+            self._keeps_up.set()
             if finished:
                 await self._book(finished)
             try:

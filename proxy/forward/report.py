@@ -43,7 +43,7 @@ class SavingsReport:
 
     async def _count(self, outcome: PipelineResult) -> None:
         await asyncio.sleep(_START_AFTER_SECONDS)
-        await self._work.in_thread(lambda _: outcome.saved)
+        await self._work.in_thread(lambda _: outcome.saved, _uncounted(outcome))
 
 
 def _uncounted(outcome: PipelineResult) -> int:

@@ -57,4 +57,5 @@ class TextStage:
         assert turn.plan
         entries, policy, cold = document.entries, turn.plan.policy, turn.cold_turns
         quick = self._pipeline.run_if_small(entries, policy, frozen, _MOST_NEW_CHARACTERS_ON_LOOP, cold)
-        return quick or await self._work.in_thread(partial(self._pipeline.run, entries, policy, frozen, cold))
+        run = partial(self._pipeline.run, entries, policy, frozen, cold)
+        return quick or await self._work.in_thread(run, len(document.body))

@@ -1,6 +1,6 @@
 """The proxy under load, as a process. Quick and untimed by default; at full size, with its measurements:
 
-LOAD=full pytest tests/load -s
+LOAD=full pytest -n0 tests/load -s
 """
 
 import asyncio
@@ -32,7 +32,8 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 async def servers(tmp_path_factory):
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096 if most_files < 0 else most_files, most_files))
-    async with mock_upstream() as upstream, proxy_process(tmp_path_factory.mktemp("load") / "d", upstream.url) as proxy:
+    folder, small_memo = tmp_path_factory.mktemp("load") / "d", {"TERSELY_MEMO_MEGABYTES": "16"}  # so that it fills
+    async with mock_upstream() as upstream, proxy_process(folder, upstream.url, env=small_memo) as proxy:
         await proxy.post(CHAT.path, CHAT.body([READ]))
         yield proxy, upstream, psutil.Process(proxy.process.pid)
 

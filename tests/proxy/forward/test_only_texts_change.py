@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -103,6 +104,25 @@ async def test_off_and_unchanged_requests_go_out_byte_for_byte(proxy, upstream, 
         await proxy.configure(**settings)
         await proxy.post(protocol.path, body, protocol.headers)
         assert upstream.last.body == body
+
+
+def test_a_history_that_is_edited_in_any_way_reads_as_it_would_afresh(reader):
+    random, protocol = Random(1), protocol_for(CHAT.path, {})
+    histories = [[]]
+    for number in range(600):
+        messages, new = (
+            random.choice(histories[-4:]),
+            {"role": "user", "content": "é" * (number % 7) + f"{number % 40}"},
+        )
+        start = random.choice([len(messages), random.randint(0, len(messages))])
+        histories.append([*messages[:start], *[new] * random.randint(1, 2), *messages[start + random.randrange(3) :]])
+        body = json.dumps({"model": "m" * random.randint(1, 2), "messages": histories[-1]}).encode()
+        document = reader.read(body, protocol)
+        assert [entry.text for entry in document.entries] == [message["content"] for message in histories[-1]]
+        written = document.written({at: Rewrite(str(at)) for at in range(len(document.entries))})
+        assert [message["content"] for message in json.loads(written)["messages"]] == [
+            str(at) for at in range(len(histories[-1]))
+        ]
 
 
 def test_the_reader_keeps_a_small_multiple_of_what_it_read():

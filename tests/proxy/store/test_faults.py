@@ -14,7 +14,7 @@ import pytest
 from support.conversations import chat_body, messages_body, results_of
 from support.servers import ADMIN, ANTHROPIC, proxy_here, proxy_process
 from support.stores import WIDGET_FILTER, failing, obey_file_modes, read_only, run_tersely, suite
-from support.wire import until
+from support.wire import CHAT, READ, until
 from tersely.proxy.forward import recorder
 from tersely.proxy.server.chores import purge
 from tersely.proxy.store import sqlite
@@ -133,8 +133,14 @@ async def test_a_lock_that_comes_and_goes_changes_nothing_sent_and_is_waited_for
 
 
 async def test_a_journal_commit_is_synced(proxy):
-    await proxy.services.journal.write({b"secret": b"text"})
-    assert await proxy.services.database._writer.execute_fetchall("PRAGMA synchronous") == [(2,)]
+    database, run = proxy.services.database, []
+    await proxy.post(CHAT.path, CHAT.body([READ]))
+    await proxy.services.recorder.flush()  # the stats are not synced
+    await database._writer.set_trace_callback(run.append)
+    await proxy.services.journal.write({b"secret": b"text", b"other": b"text"})
+    assert [statement.split()[:3] for statement in run] == [["INSERT", "INTO", "journal"]]
+    assert await database._writer.execute_fetchall("PRAGMA synchronous") == [(2,)]
+    assert not database._writer.in_transaction
 
 
 async def test_a_clock_far_ahead_purges_nothing(proxy, monkeypatch):
