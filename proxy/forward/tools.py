@@ -6,9 +6,7 @@ A conversation keeps the choice of its first request, since signatures and the c
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from fnmatch import translate
-from functools import lru_cache
+from collections.abc import Sequence
 
 from ..conversations.conversation import ToolChoice
 from ..conversations.tracker import Tracker
@@ -20,6 +18,7 @@ from ..protocols.texts import as_json, nested
 from ..protocols.toolset import Tool
 from ..store import key_value
 from ..store.database import Database, StoreError
+from ..telemetry.tool_names import matcher
 from ..upstream.routing import Destination
 from .turn import RequestStage, Turn
 
@@ -128,7 +127,7 @@ def _forced(turn: Turn, document: Document) -> set[str]:
 def _apply(choice: ToolChoice, turn: Turn, document: Document) -> tuple[list[Tool], list[Tool]]:
     if not (choice.hide or choice.defers):
         return [], []
-    matches, tools = _matcher(tuple(choice.hide)), document.toolset.loaded
+    matches, tools = matcher(choice.hide), document.toolset.loaded
     # Once history is signed, a call to a tool that the model was never shown cannot bring it back.
     needed = _forced(turn, document) if turn.is_signed else _needed(turn, document)
     choice.spared = sorted({*choice.spared, *filter(matches, needed)})
@@ -165,8 +164,3 @@ def _moved_marks(turn: Turn, document: Document) -> list[Edit]:
             if "cache_control" not in heir.definition:
                 moved.setdefault(heir.path, control | LONG if turn.mark_plan.feature == "lifetime" else control)
     return [document.with_member(document.in_frame(path), "cache_control", control) for path, control in moved.items()]
-
-
-@lru_cache(maxsize=64)
-def _matcher(globs: tuple[str, ...]) -> Callable[[str], object]:
-    return re.compile("|".join(map(translate, globs)) or "(?!)").match

@@ -13,6 +13,7 @@ from ....filters import verify
 from ...server import health
 from ...server.guard import check_exposure
 from ...settings.active import ActiveSettings
+from ...settings.names import unknown_names
 from ...store import open_database
 from .. import serve
 from .clients import client_findings
@@ -78,9 +79,8 @@ async def _stored(startup: Startup) -> AsyncIterator[Finding]:
             yield "FAIL", "settings", problem
         await database.write(("UPDATE migrations SET version = version", [()]))
         yield "ok", "store", f"{'PostgreSQL' if options.database_url else options.data_dir} can be written"
-    rtk = settings.rtk_config
-    for name in sorted({*rtk.enabled_filters, *rtk.disabled_filters} - {*active.catalogue.by_id}):
-        yield "note", "filters", f"the settings name the filter {name}, and there is none"
+    for problem in unknown_names(settings, active.catalogue):
+        yield "note", "settings", problem
     verdict = verify(active.catalogue)
     failing = sorted({outcome.filter_id for outcome in verdict.outcomes if not outcome.passed})
     tested = f"the tests of {', '.join(failing)} fail" if failing else "their tests pass"

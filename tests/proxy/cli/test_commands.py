@@ -128,13 +128,14 @@ async def test_stats_prints_what_the_api_returns(proxy):
 
 async def test_doctor_on_a_working_set_up(proxy, upstream):
     env = {"OPENAI_BASE_URL": f"{proxy.url}/v1", "OPENAI_API_KEY": "secret", "TERSELY_PROT": "1"}
-    env["TERSELY_COMPRESSION"] = '{"rtkConfig": {"disabledFilters": ["pytset"]}}'
+    env["TERSELY_COMPRESSION"] = '{"rtkConfig": {"disabledFilters": ["pytset", "read-gutter"]}}'
     flags = "--port", proxy.url.rpartition(":")[2], "--upstream", f"{upstream.url}/v1"
     text = (await asyncio.to_thread(tersely, "doctor", *flags, env=env)).stdout
     checks = ["settings", "store", "filters", "upstream", "proxy", "shell"]
     assert re.findall(r"^ok +(\w+)", text, re.MULTILINE) == checks
     assert "TERSELY_PROT is set" in text
-    assert "the filter pytset" in text
+    assert "no filter 'pytset'; did you mean test-pytest?" in text
+    assert "read-gutter" not in text
     assert "Authorization" not in upstream.last.headers
 
 
