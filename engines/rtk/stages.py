@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from operator import eq
 
 from ...config.rtk import RtkConfig
-from ...filters.failures import near_failures, notices, shows_failure, whole_failures
+from ...filters.failures import failing_lines, near_failures, notices, shows_failure, whole_failures
 from ...filters.filter import Filter, FilterInput, run_builtins
 from ...filters.lines import Line, fold_repeats, joined, split_lines
 from ...filters.selection import FALLBACK
@@ -101,8 +101,8 @@ class Stages:
         caps = caps and is_over(len(self._texts), len(self._displayed) + 1, config)
         if not (groups or caps) or self._fails_unexplained():
             return
-        if "search" in self._kinds:  # a hit that quotes an error is source text, not a failure of the search
-            self._step("rtk-truncate", cap_hits(self._guarded(lambda _: ()), config))
+        if "search" in self._kinds:  # a hit may be a log's one error, but its neighbours are no detail of it
+            self._step("rtk-truncate", cap_hits(self._guarded(failing_lines), config))
             return
         lines = self._guarded(whole_failures)
         if groups:

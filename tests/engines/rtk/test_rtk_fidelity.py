@@ -162,6 +162,14 @@ def test_a_cut_search_keeps_every_name_that_stands_alone(entry):
     assert all(f"src/part{n}.py" in text for n in range(200))
 
 
+def test_a_cut_search_keeps_the_hit_that_is_an_error():
+    hits = [f"logs/app.log:{n}:INFO request {n} served" for n in range(300)]
+    hits[150] = "logs/app.log:150:ERROR request 150 lost its connection"
+    text = rtk("\n".join(hits), "grep -rn request logs", intensity="aggressive").text
+    assert "ERROR request 150 lost its connection" in text
+    assert "request 151 " not in text
+
+
 SUITE = """import unittest
 def connect(name):
     raise ConnectionError("no route to " + name)
