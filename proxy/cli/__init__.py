@@ -50,4 +50,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="tersely")
 def main() -> None:
-    """A proxy that lowers a coding agent's input bill without losing what the agent needs."""
+    """A proxy that lowers a coding agent's whole invoice without losing what the agent needs."""

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from .conversations import Step, numbered, pytest_log, read, shell
 
-PATHS = ("/work/app/src/orders.py", "/work/app/src/index.ts", "/work/app/lib/index.ts", "/work/app/src/util.go")
+PATHS = ("/srv/app/src/orders.py", "/srv/app/src/index.ts", "/srv/app/lib/index.ts", "/srv/app/src/util.go")
 ODD_LINES = (
     *("", "", "}", "}", "\t}", "    ", "    return result", "\tif err != nil {", "\t\treturn err"),
     *(
@@ -103,7 +103,7 @@ class Project:
     def grep(self):
         word = self.random.choice(["value", "option=1", "return"])
         hits = [f"{p}:{n}:{line}\n" for p in PATHS for n, line in enumerate(self.files[p], 1) if word in line]
-        return shell(f"grep -rn {word} /work/app", "".join(hits) or "\n")
+        return shell(f"grep -rn {word} /srv/app", "".join(hits) or "\n")
 
     def find(self):
         folders = ["./src/components/forms/", "./src/components/", "./", "./docs/reference/"]

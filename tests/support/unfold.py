@@ -65,7 +65,7 @@ def _label(step):
     if step.tool in ("Read", "Edit"):
         return "read of" if step.tool == "Read" else "your new text for", step.arguments["file_path"]
     if "sed -n" in command:
-        return "read of", re.search(r"/work/app/\S+", command)[0]
+        return "read of", re.search(r"/srv/app/\S+", command)[0]
     return "output of", f"`{command or step.tool}`"
 
 

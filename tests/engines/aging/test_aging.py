@@ -128,7 +128,7 @@ def test_what_is_never_aged(kept):
 
 def test_lines_that_a_kept_reference_points_at_stay():
     part = "".join(source_file(300, "cart").splitlines(keepends=True)[100:150])
-    steps = [big_read("cart"), shell("sed -n 101,150p /work/app/copy.py", part), *idle(30)]
+    steps = [big_read("cart"), shell("sed -n 101,150p /srv/app/copy.py", part), *idle(30)]
     aged = results(conversation(steps[:1], steps[1:]), cacheWritePrice=0.5)
     assert aged[0].startswith("[tersely: old read")
     assert REFERENCE.search(aged[1])
