@@ -70,6 +70,8 @@ class Forwarder:
             for stage in self._stages if turn.exchange.outcome else ():
                 stage.finished(turn)
         finally:
+            if turn.exchange.document:
+                turn.exchange.document.body = b""  # the stats need only its items, which other turns share
             self._recorder.record(turn.exchange)
 
     async def _prepare(self, turn: Turn) -> None:

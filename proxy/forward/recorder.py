@@ -27,7 +27,7 @@ log = logging.getLogger("tersely")
 _BATCH_SECONDS = 0.1
 _RETRY_SECONDS = 10
 _MOST_WAITING = 10_000
-_FAR_BEHIND, _MOST_SECONDS_HELD_UP = 500, 1  # requests that are not booked yet, and so still hold their bodies
+_FAR_BEHIND, _MOST_SECONDS_HELD_UP = 500, 1  # requests that are not booked yet, and so still hold their texts
 
 
 class _Batch(NamedTuple):
