@@ -61,6 +61,7 @@ async def serving(
             yield options.model_copy(update={"port": listener.getsockname()[1]}).local_url, services
         finally:
             services.refresher.stop()
+            await _stop_accepting(listener)
             await _drain(runner, proxying, options.drain_seconds)
 
 
@@ -69,6 +70,13 @@ def warm_up(services: Services) -> None:
     tokenizer()
     price_data()
     services.active.catalogue.warm()
+
+
+async def _stop_accepting(listener: socket.socket) -> None:
+    """asyncio sets a connection up one step after it accepts it, and fails if the server has closed in between."""
+    with contextlib.suppress(NotImplementedError):  # Windows accepts in one step
+        asyncio.get_running_loop().remove_reader(listener)
+    await asyncio.sleep(0)
 
 
 async def _drain(runner: web.AppRunner, proxying: Proxying, seconds: float) -> None:

@@ -5,14 +5,17 @@ import contextlib
 import json
 import os
 import signal
+import socket
 
 import aiohttp
 import psutil
 import pytest
 
 from support.conversations import shell
-from support.servers import ADMIN_KEY, proxy_process
+from support.servers import ADMIN_KEY, clean_environment, proxy_process
 from support.wire import CHAT, HELLO, READ, TEST_RUN, HeldStream, connection, head, status_of, until
+from tersely.config.options import load
+from tersely.proxy.server.serving import serving
 
 
 def is_running(process):
@@ -143,3 +146,17 @@ async def test_workers_end_with_a_killed_supervisor(data_dir, upstream):
         family = psutil.Process(proxy.process.pid).children()
     assert len(family) >= 2
     await until(lambda: not any(map(is_running, family)))
+
+
+@pytest.mark.parametrize("ticks", range(4))
+async def test_a_connection_that_arrives_as_the_proxy_stops_is_not_left_half_made(data_dir, upstream, ticks):
+    loop, faults = asyncio.get_running_loop(), []
+    loop.set_debug(True)  # otherwise asyncio keeps such a fault to itself
+    loop.set_exception_handler(lambda _, context: faults.append(context["message"]))
+    startup = load(env=clean_environment(data_dir), upstream=upstream.url, port=0, drain_seconds=1)
+    with socket.socket() as late:
+        async with serving(startup) as (url, _):
+            late.connect(("127.0.0.1", int(url.rpartition(":")[2])))
+            for _ in range(ticks):
+                await asyncio.sleep(0)
+    assert faults == []
