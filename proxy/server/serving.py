@@ -14,16 +14,15 @@ from aiohttp import web
 
 from ...config.errors import InvalidInput
 from ...config.options import Options, Startup
-from ...engines.model.tokens import tokenizer
 from ..admin import metrics
 from ..admin.services import Services
-from ..telemetry.prices import price_data
 from . import health
 from .chores import doing_chores
 from .collector import Collector
 from .guard import check_exposure
 from .proxying import ROUTE, Proxying
 from .relay import Relay
+from .warmup import warm_up
 from .wiring import application, open_services
 
 log = logging.getLogger("tersely")
@@ -63,13 +62,6 @@ async def serving(
             services.refresher.stop()
             await _stop_accepting(listener)
             await _drain(runner, proxying, options.drain_seconds)
-
-
-def warm_up(services: Services) -> None:
-    """Load what the first request would otherwise wait for."""
-    tokenizer()
-    price_data()
-    services.active.catalogue.warm()
 
 
 async def _stop_accepting(listener: socket.socket) -> None:
@@ -127,7 +119,7 @@ async def serve_until_signalled(
         signal.signal(number, on_signal)
     async with serving(startup, shared_listener) as (url, services):
         on_ready(url)
-        warm_up(services)
+        warm_up(services.active)
         collecting = asyncio.create_task(Collector().run(lambda: not services.open_streams()))
         await stop.wait()
         collecting.cancel()

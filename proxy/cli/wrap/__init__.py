@@ -12,7 +12,8 @@ import click
 
 from ....config.errors import UserError
 from ....config.options import Startup, environment, load
-from ...server.serving import serving, warm_up
+from ...server.serving import serving
+from ...server.warmup import warm_up
 from ...telemetry.exchange import Exchange
 from ..shared import config_option, in_force, project_option
 from .agents import AGENTS, point
@@ -90,7 +91,7 @@ async def _run(launch: Launch) -> int:
         for route in launch.routes.opened:
             _, services = await proxies.enter_async_context(serving(route.startup, route.listener))
             services.recorder.observers += launch.observers
-            asyncio.get_running_loop().call_soon(warm_up, services)  # while the agent starts
+            asyncio.get_running_loop().call_soon(warm_up, services.active)  # while the agent starts
         return await run_to_end([launch.program, *launch.args], launch.env)
 
 
