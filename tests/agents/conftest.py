@@ -77,10 +77,11 @@ class User:
         self.upstream.handler = self.network.provider.handler = model = ScriptedModel(steps, self.setup.pages)
         return model
 
-    async def start(self, command, **variables):
+    async def start(self, command, *, terminal=None, **variables):
         env = {name: self.filled(value) for name, value in self.setup.env.items()}
         env |= {"HOME": str(self.home), "PATH": f"{AGENTS_PATH}:/usr/bin:/bin", **QUIET, **self.network.env}
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        streams = dict.fromkeys(streams, terminal) if terminal else streams
         how = {"cwd": self.source.parent, "env": env | variables, "start_new_session": True}
         return await asyncio.create_subprocess_exec(*command, **how, **streams)
 

@@ -5,11 +5,13 @@ import json
 import os
 import re
 import signal
+import time
 from dataclasses import replace
 
 import pytest
 from agents.scripted_model import DONE, Call, history
-from agents.setups import ANTHROPIC_PAGES, BUG, FIX, RUN_TESTS, SETUPS
+from agents.setups import ANTHROPIC_PAGES, BUG, FIX, KEY, RUN_TESTS, SETUPS
+from agents.terminal import in_terminal
 
 AT_ANTHROPIC = SETUPS["claude-at-anthropic"]
 DENY_BASH = {"uuid": "u", "checksum": "sha256:0", "settings": {"permissions": {"deny": ["Bash"]}}}
@@ -25,6 +27,28 @@ def assert_it_went_on(before, after):
     assert not after.rejected
     assert history(after.turns[0])[: len(history(before.turns[-1]))] == history(before.turns[-1])
     assert signatures(after.turns[0]) == signatures(before.turns[-1]) + 1
+
+
+async def resume_plainly(user, steps):
+    """Behind a base URL, a session is another provider's to Claude Code, which asks before it goes to Anthropic."""
+    if "ANTHROPIC_API_KEY" not in user.setup.env or "ANTHROPIC_BASE_URL" in user.setup.env:
+        return (await user.run([*RESUME, *model_options(user)], steps))[0]
+    state, trusted = user.home / ".claude.json", {str(user.source.parent): {"hasTrustDialogAccepted": True}}
+    settled = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}, "projects": trusted}
+    state.write_text(json.dumps(json.loads(state.read_text()) | settled))
+    session = next(user.home.glob(".claude/projects/*/*.jsonl")).stem
+    last_words = f"Finished at {time.time_ns()}."  # it shows earlier replies again
+    model = user.play([*steps, *[last_words] * 3])  # a sub-agent takes its steps from the same script
+    async with in_terminal(user, ["claude", "Go on.", "--resume", session, *RESUME[-2:]]) as terminal:
+        if await terminal.until("Continue here", last_words) != last_words:
+            await terminal.press("\x1b[B", "\r")
+            await terminal.until(last_words)
+        await terminal.press("/exit", "\r")
+    return model
+
+
+def model_options(user):
+    return [word for word in user.setup.args if "model" in word or "sonnet" in word]
 
 
 async def test_the_policy_and_the_request_are_as_without_tersely(user_of):
@@ -53,17 +77,16 @@ async def test_a_plain_resume_keeps_the_reasoning_and_can_edit_and_so_can_the_ne
     user = user_of(SETUPS[name])
     first, output = await user.wrap()
     assert "to resume" not in output
-    model = [word for word in user.setup.args if "model" in word or "sonnet" in word]
     undo = Call("Edit", {"file_path": str(user.source), "old_string": FIX, "new_string": BUG})
-    second, _ = await user.run([*RESUME, *model], [undo])
+    second = await resume_plainly(user, [undo])
     assert_it_went_on(first, second)
     assert BUG in user.source.read_text()
 
-    user.setup = replace(user.setup, args=[*RESUME[1:], *model])
+    user.setup = replace(user.setup, args=[*RESUME[1:], *model_options(user)])
     third, output = await user.wrap()
     assert re.search(r" [1-9][\d,]* of [\d,]+ tokens", output)
     assert_it_went_on(second, third)
-    assert_it_went_on(third, (await user.run([*RESUME, *model], []))[0])
+    assert_it_went_on(third, await resume_plainly(user, []))
 
 
 async def test_a_sub_agent_goes_on_without_tersely(user_of):
@@ -73,7 +96,7 @@ async def test_a_sub_agent_goes_on_without_tersely(user_of):
     first, _ = await user.wrap(steps=[Call("Agent", task), user.setup.shell(RUN_TESTS), read, "It subtracts."])
     agent = re.search(r"agentId: (\w+)", json.dumps(first.turns[-1]))[1]
     message = Call("SendMessage", {"to": agent, "summary": "Look again", "message": "Are you sure?"})
-    second, _ = await user.run(RESUME, [Call("ToolSearch", {"query": "select:SendMessage"}), message])
+    second = await resume_plainly(user, [Call("ToolSearch", {"query": "select:SendMessage"}), message])
     assert not second.rejected
     assert [signatures(turn) for turn in second.turns if "Read calc.py." in json.dumps(turn["messages"][0])] == [3]
 
@@ -92,7 +115,7 @@ async def test_a_plain_resume_keeps_the_reasoning_after_wrap_was_killed(user_of)
         os.killpg(process.pid, signal.SIGTERM)
         while any(user.home.rglob("sent-*.jsonl")):
             await asyncio.sleep(0.1)
-    assert_it_went_on(first, (await user.run(RESUME, []))[0])
+    assert_it_went_on(first, await resume_plainly(user, []))
 
 
 async def test_a_plain_resume_keeps_the_reasoning_although_tools_were_hidden(user_of):
@@ -100,7 +123,7 @@ async def test_a_plain_resume_keeps_the_reasoning_although_tools_were_hidden(use
     first, output = await user.wrap(TERSELY_COMPRESSION='{"toolsConfig": {"hide": ["Work*", "Skill"]}}')
     assert "to resume" not in output
     assert not {"Workflow", "Skill"} & {tool["name"] for tool in first.turns[-1]["tools"]}
-    second, _ = await user.run(RESUME, [])
+    second = await resume_plainly(user, [])
     assert_it_went_on(first, second)
     assert "Workflow" in [tool["name"] for tool in second.turns[0]["tools"]]
     user.setup = replace(user.setup, args=RESUME[1:])
@@ -112,5 +135,5 @@ async def test_with_threads_it_sends_whole_histories_and_says_nothing(user_of):
     user = user_of(AT_ANTHROPIC)
     model, output = await user.wrap(CLAUDE_CODE_TETHER_LIVE="1")
     assert output.startswith(f"{DONE}\ntersely: ")
-    assert next(user.home.rglob("wrap.log")).read_text().count("/v1/messages 400") == 1
-    assert_it_went_on(model, (await user.run(RESUME, []))[0])
+    assert next(user.home.rglob("wrap.log")).read_text().count("messages 400") == 1
+    assert_it_went_on(model, await resume_plainly(user, []))
