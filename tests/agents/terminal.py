@@ -25,7 +25,7 @@ class Terminal:
             if found := [text for text in texts if text.replace(" ", "").encode() in words]:
                 return found[0]
             await asyncio.sleep(0.1)
-        raise AssertionError(self._shown.decode(errors="replace"))
+        raise AssertionError(b" ".join(_NOT_WORDS.sub(b" ", self._shown).split()).decode(errors="replace"))
 
     async def press(self, *keys):
         for key in keys:

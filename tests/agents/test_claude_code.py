@@ -39,7 +39,8 @@ async def resume_plainly(user, steps):
     session = next(user.home.glob(".claude/projects/*/*.jsonl")).stem
     last_words = f"Finished at {time.time_ns()}."  # it shows earlier replies again
     model = user.play([*steps, *[last_words] * 3])  # a sub-agent takes its steps from the same script
-    async with in_terminal(user, ["claude", "Go on.", "--resume", session, *RESUME[-2:]]) as terminal:
+    allowed = ["--permission-mode", "default", "--allowedTools", "Bash,Read,Edit,SendMessage"]
+    async with in_terminal(user, ["claude", "Go on.", "--resume", session, *allowed]) as terminal:
         if await terminal.until("Continue here", last_words) != last_words:
             await terminal.press("\x1b[B", "\r")
             await terminal.until(last_words)
