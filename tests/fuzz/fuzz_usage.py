@@ -27,7 +27,7 @@ def check(data):
     reply = b"".join(WORDS[byte % len(WORDS)] if byte > 160 else bytes([byte]) for byte in data[1:])
     whole = usage_of(reply, len(reply) + 1)
     assert usage_of(reply, size) == usage_of(gzip.compress(reply), size, "gzip") == whole
-    assert all(count >= 0 for count in whole or ())
+    assert whole is None or all(min(part[:5]) >= 0 for part in (whole, *whole.besides))
     for encoding in ("gzip", "br", "zstd"):
         usage_of(data[1:], size, encoding)
 
