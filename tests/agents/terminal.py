@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import os
 import pty
-import re
 import signal
 import termios
 
-_NOT_WORDS = re.compile(rb"\x1b\[[0-9;?<>=]*[A-Za-z]|\s")  # it moves the cursor in place of spaces
+from support.wire import until
+from tersely.filters.terminal import strip_escapes
 
 
 class Terminal:
@@ -20,12 +20,16 @@ class Terminal:
 
     async def until(self, *texts):
         """The first of them that it shows."""
-        for _ in range(600):
-            words = _NOT_WORDS.sub(b"", self._shown)
-            if found := [text for text in texts if text.replace(" ", "").encode() in words]:
-                return found[0]
-            await asyncio.sleep(0.1)
-        raise AssertionError(b" ".join(_NOT_WORDS.sub(b" ", self._shown).split()).decode(errors="replace"))
+        try:
+            return await until(lambda: next(filter(self._shows, texts), None), 60)
+        except TimeoutError:
+            raise AssertionError(self._screen()) from None
+
+    def _shows(self, text):
+        return "".join(text.split()) in "".join(self._screen().split())  # it moves the cursor in place of spaces
+
+    def _screen(self):
+        return strip_escapes(self._shown.decode(errors="replace"))
 
     async def press(self, *keys):
         for key in keys:

@@ -31,7 +31,7 @@ def assert_it_went_on(before, after):
 
 async def resume_plainly(user, steps):
     """Behind a base URL, a session is another provider's to Claude Code, which asks before it goes to Anthropic."""
-    if "ANTHROPIC_API_KEY" not in user.setup.env or "ANTHROPIC_BASE_URL" in user.setup.env:
+    if user.setup.env != AT_ANTHROPIC.env:
         return (await user.run([*RESUME, *model_options(user)], steps))[0]
     state, trusted = user.home / ".claude.json", {str(user.source.parent): {"hasTrustDialogAccepted": True}}
     settled = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}, "projects": trusted}
@@ -136,5 +136,6 @@ async def test_with_threads_it_sends_whole_histories_and_says_nothing(user_of):
     user = user_of(AT_ANTHROPIC)
     model, output = await user.wrap(CLAUDE_CODE_TETHER_LIVE="1")
     assert output.startswith(f"{DONE}\ntersely: ")
-    assert next(user.home.rglob("wrap.log")).read_text().count("messages 400") == 1
+    log = next(user.home.rglob("wrap.log")).read_text()
+    assert log.count("messages 400") == log.count("messages 400 - tersely needs the whole conversation") == 1
     assert_it_went_on(model, await resume_plainly(user, []))
